@@ -1,0 +1,1 @@
+//! Redis patterns for tokio.
