@@ -1,1 +1,3 @@
 //! Redis patterns for tokio.
+#[cfg(feature = "testing")]
+pub mod testing;

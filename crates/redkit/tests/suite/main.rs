@@ -1,0 +1,3 @@
+//! Every integration test, in one binary so that they link once and share servers. See the `rig` crate's docs.
+
+mod rig_tools;

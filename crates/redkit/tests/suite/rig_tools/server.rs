@@ -1,0 +1,56 @@
+use std::collections::HashSet;
+use std::net::TcpStream;
+use std::path::Path;
+
+use redkit::testing::Server;
+use rig::{Child, Role, World, eventually, redis, secs};
+
+fn is_listening(url: &str) -> bool {
+    TcpStream::connect(url.trim_start_matches("redis://")).is_ok()
+}
+
+fn setting(url: &str, name: &str) -> String {
+    let mut connection = redis::Client::open(url).unwrap().get_connection().unwrap();
+    redis::cmd("CONFIG").arg(("GET", name)).query::<(String, String)>(&mut connection).unwrap().1
+}
+
+#[test]
+fn a_server_takes_arguments_stays_on_loopback_and_leaves_nothing() {
+    let server = Server::start_with(&["--maxmemory", "10000000"]).unwrap();
+    let url = server.url().to_owned();
+    assert_eq!(setting(&url, "maxmemory"), "10000000");
+    assert_eq!(setting(&url, "bind"), "127.0.0.1");
+    let folder = setting(&url, "dir");
+    drop(server);
+    assert!(!Path::new(&folder).exists());
+}
+
+#[test]
+fn servers_started_at_once_are_all_different() {
+    let starting: Vec<_> = (0..16).map(|_| std::thread::spawn(Server::start)).collect();
+    let servers: Vec<_> = starting.into_iter().map(|thread| thread.join().unwrap().unwrap()).collect();
+    let folders: HashSet<_> = servers.iter().map(|server| setting(server.url(), "dir")).collect();
+    assert_eq!(folders.len(), 16);
+}
+
+#[test]
+fn a_rejected_argument_is_quoted() {
+    let error = Server::start_with(&["--no-such-setting", "1"]).unwrap_err();
+    assert!(error.to_string().contains("no-such-setting"), "{error}");
+}
+
+#[tokio::test]
+async fn a_server_ends_when_its_owner_is_killed() {
+    if let Some(mut role) = Role::of_this_process() {
+        let server = Server::start().unwrap();
+        role.say(server.url());
+        role.hear().await;
+        return;
+    }
+    let mut owner = Child::spawn(&World::shared().await, "owner");
+    let url = owner.hear().await;
+    let folder = setting(&url, "dir");
+    owner.kill();
+    eventually(secs(10), "the server ends", async || !is_listening(&url) && !Path::new(&folder).exists())
+        .await;
+}

@@ -1,0 +1,108 @@
+//! What one test works in: servers, a prefix, and the audit at its end.
+
+use std::ops::Deref;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use tokio::sync::OnceCell;
+
+use crate::wait::unblock;
+use crate::{Deployment, Proxy, Setup, Topology};
+
+/// One test's servers and key prefix. It derefs to its [`Deployment`].
+///
+/// Dropping it fails the test if a key of the prefix has no expiry and is not [`permanent`](World::permanent).
+#[derive(Debug)]
+pub struct World {
+    deployment: Deployment,
+    prefix: String,
+    permanent: Mutex<Vec<String>>,
+    /// Kept so that a client's link does not depend on the test holding its proxy.
+    proxies: Mutex<Vec<Proxy>>,
+}
+
+impl World {
+    /// A world on the servers that this process's tests share, which therefore refuse to be harmed.
+    pub async fn shared() -> World {
+        static SHARED: OnceCell<Deployment> = OnceCell::const_new();
+        World::on(SHARED.get_or_init(|| Setup::from_env().shared().start()).await.clone())
+    }
+
+    /// A world with servers of its own.
+    pub async fn private() -> World {
+        World::private_with(&[]).await
+    }
+
+    /// A world with servers of its own that take `args`, such as `["--maxmemory", "10mb"]`.
+    pub async fn private_with(args: &[&str]) -> World {
+        World::with(Setup::from_env().args(args)).await
+    }
+
+    /// A world of its own that can fail over: a Cluster with replicas in a Cluster run, or else Sentinel.
+    pub async fn replicated() -> World {
+        match Topology::from_env() {
+            Topology::Cluster => World::with(Setup::cluster().replicated()).await,
+            _ => World::with(Setup::sentinel()).await,
+        }
+    }
+
+    /// A world with exactly these servers, whatever `REDKIT_TOPOLOGY` says.
+    pub async fn with(setup: Setup) -> World {
+        World::on(setup.start().await)
+    }
+
+    fn on(deployment: Deployment) -> World {
+        static WORLDS: AtomicU32 = AtomicU32::new(0);
+        let prefix = format!("test{:04}", WORLDS.fetch_add(1, Ordering::Relaxed));
+        World { deployment, prefix, permanent: Mutex::default(), proxies: Mutex::default() }
+    }
+
+    /// The prefix that only this test uses.
+    pub fn prefix(&self) -> &str {
+        &self.prefix
+    }
+
+    /// `rest` with the prefix and a colon in front.
+    pub fn key(&self, rest: impl std::fmt::Display) -> String {
+        format!("{}:{rest}", self.prefix)
+    }
+
+    /// A new proxy in front of every server, which lives as long as the world.
+    pub fn proxy(&self) -> Proxy {
+        let proxy = Proxy::new(&self.deployment);
+        self.proxies.lock().unwrap().push(proxy.clone());
+        proxy
+    }
+
+    /// Every key of the prefix, in full and sorted.
+    pub async fn keys(&self) -> Vec<String> {
+        let (deployment, pattern) = (self.deployment.clone(), self.key("*"));
+        unblock(move || deployment.lifetimes(&pattern).into_keys().collect()).await
+    }
+
+    /// Lets the keys that contain `text` stay without an expiry.
+    pub fn permanent(&self, text: &str) {
+        self.permanent.lock().unwrap().push(text.to_owned());
+    }
+}
+
+impl Deref for World {
+    type Target = Deployment;
+
+    fn deref(&self) -> &Deployment {
+        &self.deployment
+    }
+}
+
+impl Drop for World {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            return;
+        }
+        let permanent = self.permanent.lock().unwrap();
+        let mut keys = self.deployment.lifetimes(&self.key("*"));
+        keys.retain(|key, left| *left == -1 && !permanent.iter().any(|text| key.contains(text)));
+        let some: Vec<_> = keys.keys().take(10).collect();
+        assert!(keys.is_empty(), "{} keys never expire, among them {some:?}", keys.len());
+    }
+}
