@@ -1,3 +1,36 @@
-//! Redis patterns for tokio.
+//! Cache, locks, idempotency, rate limits, stock and queues on Redis or Valkey. Each is one call, and
+//! stays right when a reply is lost, a task is cancelled, a process dies or the primary fails over.
+//!
+//! Start at [`Redkit`].
+
+#![warn(missing_docs, missing_debug_implementations)]
+#![cfg_attr(not(test), warn(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
+
+// Leaves that all may use.
+mod codec;
+mod error;
+mod key;
+mod observe;
+mod span;
+mod token;
+
+// The layers, each built on those before it.
+mod topology;
+
+mod engine;
+
+mod lease;
+
+mod client;
+
+// The patterns.
+mod lock;
+
 #[cfg(feature = "testing")]
 pub mod testing;
+
+pub use client::{Builder, Redkit};
+pub use error::{BoxError, Error, ErrorKind, Result};
+pub use key::{Id, KeyWriter};
+pub use lock::{Guard, Locks};
+pub use topology::Credentials;

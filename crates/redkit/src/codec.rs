@@ -1,0 +1,35 @@
+//! Values as plain JSON, with errors that never quote them.
+
+use std::any::type_name;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::key::Key;
+
+pub(crate) fn encode<T: Serialize + ?Sized>(key: &Key, value: &T) -> Result<Vec<u8>> {
+    let mut json = Vec::with_capacity(256);
+    match serde_json::to_writer(&mut json, value) {
+        Ok(()) => Ok(json),
+        Err(error) => {
+            let cause = if error.is_data() { "its `Serialize` failed".into() } else { error.to_string() };
+            let message = format!("a {} cannot be written as JSON: {cause}", type_name::<T>());
+            Err(Error::new(ErrorKind::Encode, message).about(key))
+        }
+    }
+}
+
+pub(crate) fn decode<T: DeserializeOwned>(key: &Key, json: &[u8]) -> Result<T> {
+    serde_json::from_slice(json).map_err(|error| {
+        // Of serde's messages about data, only this one is sure to quote nothing that was stored.
+        let words = error.to_string();
+        let cause = if error.is_data() && !words.starts_with("missing field") {
+            format!("unexpected data at line {} column {}", error.line(), error.column())
+        } else {
+            words
+        };
+        let message = format!("the stored value is not the JSON of a {}: {cause}", type_name::<T>());
+        Error::new(ErrorKind::Decode, message).about(key)
+    })
+}

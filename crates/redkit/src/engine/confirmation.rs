@@ -1,0 +1,51 @@
+//! Replica confirmation: one `WAIT` at the end of a flight.
+
+use std::time::Duration;
+
+use redis::{Pipeline, Value};
+
+use crate::error::Error;
+use crate::key::Key;
+use crate::topology::{Address, server_words};
+
+pub(super) const MARK_ROLE: &str = "confirm";
+
+/// Ends `flight` with a write and a `WAIT`. The write makes `WAIT` cover everything that the flight saw:
+/// a call that only finds "already done" writes nothing, and would be confirmed by no replica at all.
+pub(super) fn write(flight: &mut Pipeline, mark: &Key, importing: bool, replicas: u32, timeout: Duration) {
+    // Two flights can be in the air, and both must land before their connection is taken for dead.
+    let limit = (timeout.as_millis() * 2 / 5).max(1) as u64;
+    if importing {
+        flight.cmd("ASKING");
+    }
+    flight.cmd("SET").arg(mark.as_bytes()).arg(1).arg("PX").arg(1000);
+    flight.cmd("WAIT").arg(replicas).arg(limit);
+}
+
+pub(super) enum Confirmation {
+    Given,
+    Missing(Error),
+    /// The mark's slot is not this node's, so another must be tried.
+    MarkMisplaced(Error),
+    /// This server or user cannot `WAIT`.
+    NotOffered(String),
+}
+
+/// Takes the two replies that [`write`] asked for off the end of `replies`.
+pub(super) fn read(replies: &mut Vec<Value>, replicas: u32, node: &Address) -> Confirmation {
+    let (wait, mark) = (replies.pop(), replies.pop());
+    let missing =
+        |why: &str| Error::unavailable(format_args!("{node} got no confirmation from its replicas: {why}"));
+    match (mark, wait) {
+        (_, Some(Value::ServerError(error))) => {
+            let words = server_words(&error);
+            let is_passing = words.contains("replica instances") || !matches!(error.code(), "ERR" | "NOPERM");
+            if is_passing { Confirmation::Missing(missing(&words)) } else { Confirmation::NotOffered(words) }
+        }
+        (Some(Value::ServerError(error)), _) if matches!(error.code(), "MOVED" | "ASK") => {
+            Confirmation::MarkMisplaced(missing("a slot is moving"))
+        }
+        (_, Some(Value::Int(count))) if count >= i64::from(replicas) => Confirmation::Given,
+        _ => Confirmation::Missing(missing(&format!("fewer than {replicas} answered in time"))),
+    }
+}

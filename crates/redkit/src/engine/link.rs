@@ -1,0 +1,274 @@
+//! One lane to one node: its queue, and when a flight leaves.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::task::Context;
+use std::time::Duration;
+
+use redis::{Pipeline, Value};
+
+use super::batch::{Batch, MOST_ARGS, MOST_CALLS, Sorter, Stationery};
+use super::call::withdrawn;
+use super::confirmation::{self, Confirmation};
+use super::dialer::Dialer;
+use super::entry::Entry;
+use super::fates::Fates;
+use super::flight::Flight;
+use super::landing::Landing;
+use super::op::Lane;
+use super::rules::{Rules, eviction_refusal};
+use crate::error::{Error, ErrorKind};
+use crate::topology::{Eviction, Node};
+
+/// Flights that may be in the air whatever their size. Beyond these, calls wait and form bigger batches.
+const SMALL_FLIGHTS: usize = 4;
+/// Flights of full size, which is what fills a long wire. Fewer than redis-rs queues without waiting.
+const MOST_FLIGHTS: usize = 32;
+/// Each `WAIT` holds up the next flight, so confirmed flights are few and big.
+const CONFIRMED_FLIGHTS: usize = 2;
+/// Splitting fewer calls than this costs more in system calls than working in parallel gains.
+const FEWEST_WORTH_A_FLIGHT: usize = 32;
+const MOST_BYTES: usize = 256 * 1024;
+/// How long a deposed primary has to answer what it was already sent.
+const LAST_WORDS: Duration = Duration::from_millis(500);
+
+pub(super) struct Link {
+    node: Arc<Node>,
+    lane: Lane,
+    dialer: Dialer,
+    /// Clean-ups, then all other calls.
+    queues: [VecDeque<Entry>; 2],
+    flights: VecDeque<Flight>,
+    /// An impatient call was turned away, so a connection is wanted though nothing is queued.
+    missed: bool,
+    /// The slot in which the last confirmation's mark was written, or where to start looking for one.
+    mark_slot: u16,
+}
+
+impl Link {
+    pub(super) fn new(node: Arc<Node>, lane: Lane) -> Self {
+        let (dialer, queues, flights) = Default::default();
+        Self { node, lane, dialer, queues, flights, missed: false, mark_slot: 0 }
+    }
+
+    #[inline]
+    pub(super) fn enqueue(&mut self, entry: Entry, fates: &mut Fates) {
+        match &self.dialer.trouble {
+            Some(trouble) if entry.request().impatient && entry.insistence.is_none() => {
+                self.missed = true;
+                fates.fail(entry, trouble.clone());
+            }
+            _ => self.queues[usize::from(!entry.op().goes_first)].push_back(entry),
+        }
+    }
+
+    pub(super) fn take_queued(&mut self) -> impl Iterator<Item = Entry> + use<> {
+        std::mem::take(&mut self.queues).into_iter().flatten()
+    }
+
+    pub(super) fn is_idle(&self) -> bool {
+        self.queued() == 0 && self.flights.is_empty()
+    }
+
+    fn queued(&self) -> usize {
+        self.queues.iter().map(VecDeque::len).sum()
+    }
+
+    /// Connects if need be, and sends what may leave now. `place` is this node's among the stations.
+    pub(super) fn launch(
+        &mut self,
+        place: usize,
+        rules: &mut Rules,
+        fates: &mut Fates,
+        cx: &mut Context<'_>,
+    ) {
+        let wanted = self.queued() > 0 || std::mem::take(&mut self.missed);
+        if wanted
+            && self.flights.is_empty()
+            && self.dialer.session().is_some_and(|up| !up.connection.is_open())
+        {
+            self.dialer.hang_up(fates);
+        }
+        if let Err(error) = self.dialer.poll(&self.node, wanted, fates, cx) {
+            for entry in self.take_queued() {
+                match error.kind() {
+                    ErrorKind::Unavailable => self.enqueue(entry, fates),
+                    _ => fates.fail(entry, error.clone()),
+                }
+            }
+        }
+        let Some(can_wait) = self.dialer.session().filter(|_| wanted).map(|session| session.can_wait) else {
+            return;
+        };
+        let (replicas, eviction) = rules.for_node(&self.node);
+        let replicas = if can_wait && self.lane != Lane::General { replicas } else { 0 };
+        while let Some(size) = self.next_flight_size(replicas > 0) {
+            let batches = self.board(size, eviction.as_ref(), fates);
+            self.send(batches, replicas, place, rules, fates, cx);
+        }
+    }
+
+    /// All calls under way are split evenly, so that the server works on some while the callers of the
+    /// others run.
+    fn next_flight_size(&self, confirmed: bool) -> Option<usize> {
+        let (queued, in_the_air) = (self.queued(), self.flights.len());
+        let under_way = queued + self.flights.iter().map(|flight| flight.calls).sum::<usize>();
+        let (may_leave, most) = if confirmed {
+            (in_the_air < CONFIRMED_FLIGHTS, 8 * MOST_CALLS)
+        } else {
+            (in_the_air < SMALL_FLIGHTS || queued >= MOST_CALLS && in_the_air < MOST_FLIGHTS, MOST_CALLS)
+        };
+        let share = under_way.div_ceil(if confirmed { CONFIRMED_FLIGHTS } else { 3 });
+        (queued > 0 && may_leave).then(|| share.clamp(FEWEST_WORTH_A_FLIGHT, most).min(queued))
+    }
+
+    fn board(&mut self, size: usize, eviction: Option<&Eviction>, fates: &mut Fates) -> Vec<Batch> {
+        let mut sorter = Sorter::default();
+        let (mut seats, mut bytes) = (size, 0);
+        while seats > 0
+            && bytes < MOST_BYTES
+            && let Some(entry) = self.queues.iter_mut().find_map(VecDeque::pop_front)
+        {
+            let size = entry.request().size();
+            if entry.is_unwanted() {
+                fates.give_up(entry, withdrawn());
+            } else if entry.deadline <= fates.now {
+                fates.expire(entry, None);
+            } else if size.1 + entry.request().batch.count > MOST_ARGS {
+                fates.give_up(entry, Error::invalid(format_args!("the call has over {MOST_ARGS} arguments")));
+            } else if let Some(refusal) = eviction.and_then(|eviction| eviction_refusal(entry.op(), eviction))
+            {
+                fates.fail(entry, refusal);
+            } else {
+                sorter.add(entry, seats);
+                seats -= 1;
+                bytes += size.0;
+            }
+        }
+        sorter.batches
+    }
+
+    fn send(
+        &mut self,
+        mut batches: Vec<Batch>,
+        replicas: u32,
+        place: usize,
+        rules: &mut Rules,
+        fates: &mut Fates,
+        cx: &mut Context<'_>,
+    ) {
+        let Some(session) = self.dialer.session().filter(|_| !batches.is_empty()) else { return };
+        let mark_slot = if replicas > 0 { rules.slot_served_by(place, self.mark_slot) } else { None };
+        let mut stationery = Stationery {
+            tags: rules.owners.as_ref().map(|_| &rules.tags),
+            scripts: &mut session.scripts,
+            next_receipt: &mut rules.next_receipt,
+        };
+        let mut commands = Pipeline::with_capacity(batches.len());
+        batches.iter_mut().for_each(|batch| batch.write(&mut commands, &mut stationery));
+        let confirmed = batches.iter().find(|batch| replicas > 0 && batch.op.confirmed).map(Batch::first);
+        if let Some(entry) = confirmed {
+            self.mark_slot = mark_slot.unwrap_or(entry.slot);
+            let mark = stationery.slot_key(&entry.request().key, confirmation::MARK_ROLE, self.mark_slot);
+            // A node that serves no slot yet is still importing its first.
+            let importing = mark_slot.is_none() && entry.asking;
+            confirmation::write(&mut commands, &mark, importing, replicas, rules.settings.timeout);
+        }
+        let replicas = confirmed.map_or(0, |_| replicas);
+        fates.wake_by(fates.now + rules.settings.timeout);
+        self.flights.push_back(Flight::launch(
+            &session.connection,
+            commands,
+            batches,
+            replicas,
+            fates.now,
+            cx,
+        ));
+    }
+
+    /// Hands out the replies of the oldest flight, if they are in. True if they were.
+    pub(super) fn land(&mut self, rules: &mut Rules, fates: &mut Fates, cx: &mut Context<'_>) -> bool {
+        let Some(replies) = self.flights.front_mut().and_then(|flight| flight.poll_replies(cx)) else {
+            return false;
+        };
+        let mut replies = match replies {
+            Ok(replies) => replies,
+            Err(cause) => {
+                self.retire(&cause, fates);
+                return true;
+            }
+        };
+        let Some(flight) = self.flights.pop_front() else { return true };
+        let unconfirmed = self.doubt_about(&flight, &mut replies, rules);
+        fates.doubts_layout |= unconfirmed.is_some();
+        let node = self.node.address();
+        let mut landing =
+            Landing { fates, node, sent: flight.sent, unconfirmed, scripts_gone: false, stale: None };
+        let mut replies = replies.into_iter();
+        flight.batches.into_iter().for_each(|batch| landing.unload(batch, &mut replies));
+        if let Some(session) = self.dialer.session().filter(|_| landing.scripts_gone) {
+            session.scripts.clear();
+        }
+        match landing.stale {
+            Some(cause) => self.retire(&cause, fates),
+            None => self.dialer.note_success(),
+        }
+        true
+    }
+
+    /// Why the confirmed writes of `flight` do not count, if they do not.
+    fn doubt_about(&mut self, flight: &Flight, replies: &mut Vec<Value>, rules: &mut Rules) -> Option<Error> {
+        let node = self.node.address();
+        if self.lane != Lane::General && self.node.health().deposed {
+            return Some(Error::unavailable(format_args!("{node} is no longer the primary")));
+        }
+        if flight.replicas == 0 {
+            return None;
+        }
+        match confirmation::read(replies, flight.replicas, node) {
+            Confirmation::Given => None,
+            Confirmation::Missing(cause) => Some(cause),
+            Confirmation::MarkMisplaced(cause) => {
+                self.mark_slot = fastrand::u16(..crate::topology::SLOTS as u16);
+                Some(cause)
+            }
+            Confirmation::NotOffered(words) => {
+                rules.warn_of_wait(&words);
+                self.dialer.session()?.can_wait = false;
+                None
+            }
+        }
+    }
+
+    /// Ends the calls whose time is up, and a connection that has stopped answering.
+    pub(super) fn sweep(&mut self, timeout: Duration, fates: &mut Fates) {
+        let node = self.node.clone();
+        let patience = if node.health().deposed { LAST_WORDS.min(timeout) } else { timeout };
+        let silence =
+            || Error::unavailable(format_args!("no answer from {} within {timeout:?}", node.address()));
+        match self.flights.front().map(|flight| flight.sent + patience) {
+            Some(limit) if limit <= fates.now => {
+                self.dialer.note_trouble(silence());
+                self.retire(&silence(), fates);
+            }
+            Some(limit) => fates.wake_by(limit),
+            None => {}
+        }
+        self.flights.iter_mut().for_each(|flight| flight.sweep(fates, silence));
+        if self.queued() > 0 {
+            let cause = self.dialer.trouble.clone().unwrap_or_else(silence);
+            self.queues.iter_mut().for_each(|queue| fates.sweep(queue, &cause));
+        }
+    }
+
+    /// Closes the connection. What was in the air is lost.
+    pub(super) fn retire(&mut self, cause: &Error, fates: &mut Fates) {
+        self.dialer.hang_up(fates);
+        self.flights
+            .drain(..)
+            .flat_map(Flight::into_entries)
+            .for_each(|entry| fates.lose(entry, cause.clone()));
+        // Requeued behind those, so that calls keep their order.
+        fates.again.extend(self.take_queued());
+    }
+}

@@ -1,0 +1,172 @@
+//! Runs commands and scripts: batching, deadlines, the resend rule and replica confirmation.
+//!
+//! A pattern declares an [`Op`], fills in a [`Request`] and awaits its [`Ticket`]. One dispatcher task
+//! routes each call to a link (a node and a lane), where the calls that are waiting leave together as a
+//! flight: one write that holds a batch for each op. No timer is involved, so a lone call leaves at once.
+
+mod batch;
+mod call;
+mod confirmation;
+mod dialer;
+mod dispatcher;
+mod entry;
+mod fates;
+mod flight;
+mod inbox;
+mod landing;
+mod link;
+mod op;
+mod reply;
+mod request;
+mod router;
+mod rules;
+mod verdict;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures_util::future::try_join_all;
+use redis::Value;
+
+pub(crate) use call::Ticket;
+use dispatcher::Dispatcher;
+use inbox::{Inbox, Insistence, Phase};
+pub(crate) use op::{Keys, Op, lua};
+pub(crate) use reply::{Answer, Reply};
+pub(crate) use request::Request;
+use rules::Rules;
+pub(crate) use rules::Settings;
+
+use crate::error::{Error, Result};
+use crate::key::Key;
+use crate::topology::{self, Topology, server_words};
+
+/// How many calls of one long list are under way at once.
+pub(crate) const WINDOW: usize = 2048;
+
+pub(crate) struct Engine {
+    inbox: Arc<Inbox>,
+    topology: Arc<Topology>,
+}
+
+impl Engine {
+    /// `seed` is random bits that no other client has.
+    pub(crate) fn start(topology: Topology, settings: Settings, seed: u64) -> Self {
+        let (inbox, topology) = (Arc::new(Inbox::new()), Arc::new(topology));
+        tokio::spawn(Dispatcher::new(inbox.clone(), topology.clone(), Rules::new(settings, seed)).run());
+        Self { inbox, topology }
+    }
+
+    pub(crate) fn timeout(&self) -> Duration {
+        self.topology.timeout()
+    }
+
+    /// Makes a call now. It ends within the timeout.
+    #[inline]
+    pub(crate) fn send(&self, request: Request) -> Ticket {
+        self.inbox.send(request, self.timeout())
+    }
+
+    /// Makes a call and reads its reply; `read` also gets the key, for its errors.
+    #[inline]
+    pub(crate) fn call<T>(
+        &self,
+        request: Request,
+        read: impl FnOnce(Reply, &Key) -> Result<T>,
+    ) -> impl Future<Output = Result<T>> {
+        let mut ticket = self.send(request);
+        async move { read((&mut ticket).await?.reply, ticket.key()) }
+    }
+
+    /// Makes any number of calls in bounded memory, and reads their replies in order. Stops at the first
+    /// error, by when some later calls may have run.
+    pub(crate) async fn call_all<T>(
+        &self,
+        requests: impl Iterator<Item = Result<Request>>,
+        mut read: impl FnMut(Reply, &Key) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let mut requests = requests.fuse();
+        let mut results = Vec::with_capacity(requests.size_hint().0);
+        let mut tickets = VecDeque::with_capacity(requests.size_hint().0.min(WINDOW));
+        loop {
+            while tickets.len() < WINDOW
+                && tickets.back().is_none_or(Ticket::is_admitted)
+                && let Some(request) = requests.next()
+            {
+                tickets.push_back(self.send(request?));
+            }
+            let Some(mut ticket) = tickets.pop_front() else { return Ok(results) };
+            results.push(read((&mut ticket).await?.reply, ticket.key())?);
+        }
+    }
+
+    /// Makes a repeatable call that goes ahead even if its ticket is dropped, and is retried in the
+    /// background until it lands or `until` passes. The ticket still answers within the timeout, and
+    /// `close` waits for the call.
+    #[inline]
+    pub(crate) fn insist(&self, request: Request, until: Instant) -> Ticket {
+        self.inbox.insist(request, Insistence { until, then: None })
+    }
+
+    /// As [`insist`](Self::insist), and `then` hears how it ended at last, before the ticket does. `then`
+    /// runs in the dispatcher, so it must be brief; it may make new calls.
+    pub(crate) fn insist_then(
+        &self,
+        request: Request,
+        until: Instant,
+        then: impl FnOnce(Result<Answer>) + Send + 'static,
+    ) -> Ticket {
+        self.inbox.insist(request, Insistence { until, then: Some(Box::new(then)) })
+    }
+
+    /// Waits for up to one timeout until the layout is known.
+    pub(crate) async fn ready(&self) -> Result<()> {
+        self.topology.routes().await.map(drop)
+    }
+
+    /// Asks every primary whether it is there, within one timeout.
+    pub(crate) async fn ping(&self) -> Result<()> {
+        self.inbox.check_open()?;
+        let routes = self.topology.routes().await?;
+        let pings = routes.primaries.iter().map(|node| async {
+            let mut commands = redis::pipe();
+            commands.cmd("PING");
+            match node.ask(commands).await?.as_slice() {
+                [Value::ServerError(error)] => {
+                    Err(Error::unavailable(format_args!("{} says: {}", node.address(), server_words(error))))
+                }
+                _ => Ok(()),
+            }
+        });
+        try_join_all(pings).await.map(drop)
+    }
+
+    /// Passes the messages of `channel` to `hear` until the client closes or the future is dropped, and
+    /// `None` whenever some may have been missed.
+    pub(crate) fn subscribe<H>(&self, channel: &Key, hear: H) -> impl Future<Output = ()> + Send + use<H>
+    where
+        H: Fn(Option<&[u8]>) + Clone + Send + Sync + 'static,
+    {
+        let subscription = topology::subscribe(self.topology.clone(), channel.as_bytes().to_vec(), hear);
+        let ended = self.inbox.ended.clone();
+        async move { _ = ended.run_until_cancelled(subscription).await }
+    }
+
+    /// Whether `close` has been called, which is how a loop that outlives outages knows to stop.
+    pub(crate) fn is_closed(&self) -> bool {
+        self.inbox.check_open().is_err()
+    }
+
+    /// Refuses new calls, and gives those under way one timeout to finish.
+    pub(crate) async fn close(&self) {
+        self.inbox.wind_down(Phase::Closing(Instant::now() + self.timeout()));
+        self.inbox.ended.cancelled().await;
+    }
+}
+
+impl Drop for Engine {
+    fn drop(&mut self) {
+        self.inbox.wind_down(Phase::Orphaned);
+    }
+}

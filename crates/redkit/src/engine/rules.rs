@@ -1,0 +1,65 @@
+//! The client's settings and what it knows of the layout, as every link needs them.
+
+use std::time::Duration;
+
+use super::op::{Keys, Op};
+use crate::error::Error;
+use crate::topology::{Eviction, Node, SlotTags};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Settings {
+    pub(crate) timeout: Duration,
+    /// `None`: one, wherever a node has been seen with a replica.
+    pub(crate) replicas: Option<u32>,
+    pub(crate) accept_eviction: bool,
+}
+
+pub(super) struct Rules {
+    pub(super) settings: Settings,
+    /// In a Cluster, each slot's place among the stations.
+    pub(super) owners: Option<Vec<u16>>,
+    pub(super) tags: SlotTags,
+    /// Starts at random, so that no two clients name a receipt alike.
+    pub(super) next_receipt: u64,
+    warned_of_wait: bool,
+}
+
+impl Rules {
+    pub(super) fn new(settings: Settings, next_receipt: u64) -> Self {
+        Self { settings, owners: None, tags: SlotTags::default(), next_receipt, warned_of_wait: false }
+    }
+
+    /// How many replicas must confirm on `node`, and the eviction there that the user has not accepted.
+    pub(super) fn for_node(&self, node: &Node) -> (u32, Option<Eviction>) {
+        let health = node.health();
+        let replicas = self.settings.replicas.unwrap_or(health.expects_replica().into());
+        (replicas, health.eviction.clone().filter(|_| !self.settings.accept_eviction))
+    }
+
+    /// The first slot from `start` on, going round, that the station at `place` serves.
+    pub(super) fn slot_served_by(&self, place: usize, start: u16) -> Option<u16> {
+        let slots = (0..).zip(self.owners.as_ref()?);
+        let (slot, _) =
+            slots.clone().skip(start.into()).chain(slots).find(|(_, owner)| usize::from(**owner) == place)?;
+        Some(slot)
+    }
+
+    pub(super) fn warn_of_wait(&mut self, words: &str) {
+        if !std::mem::replace(&mut self.warned_of_wait, true) {
+            tracing::warn!(
+                reply = words,
+                "WAIT is blocked, so writes count without a replica's confirmation"
+            );
+        }
+    }
+}
+
+pub(super) fn eviction_refusal(op: &Op, eviction: &Eviction) -> Option<Error> {
+    (op.creates? == Keys::Expiring || eviction.takes_permanent_keys()).then(|| {
+        Error::refused(format_args!(
+            "the server has a memory limit and the policy {}, so it may evict this key; set its \
+             maxmemory-policy to noeviction, or take the risk with `Builder::accept_eviction()`",
+            eviction.policy
+        ))
+    })
+}

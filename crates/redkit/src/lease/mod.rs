@@ -1,0 +1,58 @@
+//! Hold, renew, lose, release, wait: the one state machine behind locks, claims, loads and jobs.
+//!
+//! A pattern brings its [`Terms`]. It makes a [`Bid`], sends its own acquiring call through it, and turns
+//! a successful one into a [`Lease`], which is renewed until it is dropped.
+
+mod bid;
+mod held;
+mod keeper;
+mod trust;
+mod waiters;
+
+use std::sync::Arc;
+
+use tokio_util::task::AbortOnDropHandle;
+
+pub(crate) use bid::Bid;
+pub(crate) use held::Lease;
+use keeper::Keeper;
+pub(crate) use waiters::{Turn, Waiter, Waiters};
+
+use crate::engine::{Engine, Request};
+use crate::key::Key;
+use crate::span::Span;
+use crate::token::Tokens;
+
+/// One holder's claim on one thing, and the calls that keep and end it. Both calls check, in Redis, that
+/// the claim is still this holder's, and reply 1 if it was and 0 if not.
+pub(crate) trait Terms: Send + Sync + 'static {
+    fn key(&self) -> &Key;
+
+    fn length(&self) -> Span;
+
+    /// Makes the lease last [`length`](Self::length) from now. Its op is a `renewal()`.
+    fn renew(&self) -> Request;
+
+    /// Gives the lease up. Its op is a `clean_up()`. It is also sent for a bid that may never have won.
+    fn release(&self) -> Request;
+}
+
+/// The engine with all that leases add to it. Guards keep it alive after the last handle has gone.
+pub(crate) struct Runtime {
+    pub(crate) engine: Engine,
+    pub(crate) tokens: Tokens,
+    pub(crate) waiters: Waiters,
+    keeper: Arc<Keeper>,
+    _renewing: AbortOnDropHandle<()>,
+}
+
+impl Runtime {
+    pub(crate) fn start(engine: Engine, tokens: Tokens, prefix: &str) -> Arc<Self> {
+        let keeper = Arc::new(Keeper::default());
+        let waiters = Waiters::new(Key::from(prefix.as_bytes()).and("wake").and(tokens.client().as_bytes()));
+        Arc::new_cyclic(|runtime| {
+            let renewing = AbortOnDropHandle::new(tokio::spawn(keeper.clone().run(runtime.clone())));
+            Self { engine, tokens, waiters, keeper, _renewing: renewing }
+        })
+    }
+}

@@ -1,0 +1,162 @@
+//! Waiting for someone else's lease to end.
+//!
+//! A script wakes a client by publishing the key on that client's own channel (`lua/line.lua`). That is
+//! only a hint, so waiters also look again when the lease would end, after a reconnect, and twice a second.
+
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use tokio::sync::watch;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::Runtime;
+use crate::engine::{Op, Request, lua};
+use crate::error::{Error, ErrorKind};
+use crate::key::Key;
+
+const LOOK_AGAIN: Duration = Duration::from_millis(500);
+/// How long a place in line lasts without a look, as `lua/line.lua` has it.
+const PLACE_LASTS: Duration = Duration::from_millis(1500);
+
+static LEAVE: Op =
+    Op::script(lua!("../lua/clock.lua", "../lua/line.lua", "leave.lua")).slot_keys(&["line"]).clean_up();
+
+type Rooms = Mutex<HashMap<Key, (Arc<Room>, usize)>>;
+
+pub(crate) struct Waiters {
+    channel: Key,
+    /// The keys being waited for, each with its number of waiters.
+    rooms: Arc<Rooms>,
+    /// How many keys those are, so that uncontended calls need not take the lock.
+    occupied: AtomicUsize,
+    /// Started by the first waiter.
+    listener: OnceLock<AbortOnDropHandle<()>>,
+}
+
+/// What this client's waiters for one key share.
+#[derive(Default)]
+pub(crate) struct Room {
+    /// Held by the one waiter who contends for the key; the others queue for it in order.
+    pub(crate) front: tokio::sync::Mutex<()>,
+    pub(crate) turn: Mutex<Turn>,
+    bell: watch::Sender<()>,
+    /// The last failure of the waiter at the front, and when it was.
+    outage: Mutex<Option<(Instant, Error)>>,
+}
+
+/// Where this client stands among the processes that want a key.
+#[derive(Default)]
+pub(crate) struct Turn {
+    /// It may have a place in the key's line in Redis, which its last waiter gives up.
+    pub(crate) in_line: bool,
+    /// When it last got the key through the line.
+    pub(crate) began: Option<Instant>,
+    /// One of its own tasks holds the key alone, and will ring when it lets go.
+    pub(crate) held_here: bool,
+    /// That task has left the key to the next waiter here, and has woken no other process.
+    pub(crate) passed_on: bool,
+}
+
+impl Room {
+    /// Has the waiters here look again.
+    pub(crate) fn ring(&self) {
+        self.bell.send_replace(());
+    }
+
+    /// Shares an outage with those queued behind, who would else each sit out a timeout in turn.
+    pub(crate) fn note_outage(&self, error: &Error) {
+        if matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::OutcomeUnknown) {
+            *self.outage.lock() = Some((Instant::now(), error.clone().with_kind(ErrorKind::Unavailable)));
+        }
+    }
+
+    pub(crate) fn outage_since(&self, moment: Instant) -> Option<Error> {
+        self.outage.lock().as_ref().filter(|(when, _)| *when >= moment).map(|(_, error)| error.clone())
+    }
+}
+
+impl Waiters {
+    pub(super) fn new(channel: Key) -> Self {
+        Self { channel, rooms: Arc::default(), occupied: AtomicUsize::new(0), listener: OnceLock::new() }
+    }
+
+    /// What this client is called in a line, and where it is woken.
+    pub(crate) fn channel(&self) -> &Key {
+        &self.channel
+    }
+
+    /// The room of `key`, if any task here waits for it.
+    #[inline]
+    pub(crate) fn room(&self, key: &Key) -> Option<Arc<Room>> {
+        if self.occupied.load(SeqCst) == 0 {
+            return None;
+        }
+        self.rooms.lock().get(key).map(|(room, _)| room.clone())
+    }
+}
+
+/// One task's wait for one key. Make it before the call that joins the line, so that no push is missed.
+pub(crate) struct Waiter<'a> {
+    runtime: &'a Runtime,
+    key: Key,
+    room: Arc<Room>,
+    bell: watch::Receiver<()>,
+}
+
+impl<'a> Waiter<'a> {
+    pub(crate) fn new(runtime: &'a Runtime, key: Key) -> Self {
+        let waiters = &runtime.waiters;
+        waiters.listener.get_or_init(|| {
+            let rooms = waiters.rooms.clone();
+            let subscription = runtime.engine.subscribe(&waiters.channel, move |key| match key {
+                Some(key) => rooms.lock().get(key).into_iter().for_each(|(room, _)| room.ring()),
+                None => rooms.lock().values().for_each(|(room, _)| room.ring()),
+            });
+            AbortOnDropHandle::new(tokio::spawn(subscription))
+        });
+        let mut rooms = waiters.rooms.lock();
+        let (room, count) = rooms.entry(key.clone()).or_default();
+        *count += 1;
+        let room = room.clone();
+        waiters.occupied.store(rooms.len(), SeqCst);
+        Self { runtime, key, bell: room.bell.subscribe(), room }
+    }
+
+    pub(crate) fn room(&self) -> &Arc<Room> {
+        &self.room
+    }
+
+    /// Forgets the rings so far. Call it just before each look at Redis.
+    pub(crate) fn about_to_look(&mut self) {
+        self.bell.mark_unchanged();
+    }
+
+    /// Waits until it is worth looking again: for a ring since the last look, but no longer than `hint`.
+    pub(crate) async fn pause(&mut self, hint: Option<Duration>) {
+        let limit = hint.map_or(LOOK_AGAIN, |hint| hint.min(LOOK_AGAIN));
+        let _ = tokio::time::timeout(limit, self.bell.changed()).await;
+    }
+}
+
+impl Drop for Waiter<'_> {
+    fn drop(&mut self) {
+        let waiters = &self.runtime.waiters;
+        let mut rooms = waiters.rooms.lock();
+        let Some((_, count)) = rooms.get_mut(&self.key) else { return };
+        *count -= 1;
+        if *count > 0 {
+            return;
+        }
+        rooms.remove(&self.key);
+        waiters.occupied.store(rooms.len(), SeqCst);
+        let turn = self.room.turn.lock();
+        if turn.in_line || turn.passed_on {
+            // Sent under the lock, so that it cannot overtake the next waiter's joining.
+            let leave = Request::new(&LEAVE, self.key.clone()).batch_arg(&waiters.channel);
+            self.runtime.engine.insist(leave, Instant::now() + PLACE_LASTS);
+        }
+    }
+}

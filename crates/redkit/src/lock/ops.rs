@@ -1,0 +1,26 @@
+//! The scripts of a lock.
+
+use super::grip::Scripts;
+use crate::engine::{Keys, Op, lua};
+
+static ACQUIRE: Op = Op::script(lua!(
+    "../lua/clock.lua",
+    "../lua/many.lua",
+    "../lua/fence.lua",
+    "../lua/line.lua",
+    "acquire.lua"
+))
+.slot_keys(&["fence", "line"])
+.repeatable()
+.confirmed()
+.must_keep(Keys::Expiring);
+
+static RENEW: Op = Op::script(lua!("../lua/many.lua", "renew.lua")).renewal();
+
+static RELEASE: Op =
+    Op::script(lua!("../lua/clock.lua", "../lua/many.lua", "../lua/line.lua", "release.lua"))
+        .slot_keys(&["line"])
+        .clean_up();
+
+pub(super) static LOCK: Scripts =
+    Scripts { acquire: &ACQUIRE, renew: &RENEW, release: &RELEASE, exclusive: true };

@@ -1,0 +1,29 @@
+-- Frees the locks that are still held under their tokens.
+-- KEYS: the lines, then one lock for each call
+-- ARGV: `wake` to wake the next client in line, or `quiet`; then one token for each call
+-- Reply: 1 if freed, 0 if the lock was gone or someone else's
+local calls = #KEYS - 1
+local holders, freed, count = get_all(2, #KEYS), {}, 0
+for i = 1, calls do
+  if holders[i] == ARGV[i + 1] then
+    count = count + 1
+    freed[count] = KEYS[i + 1]
+  end
+end
+local deleted = count > 0 and redis.call('DEL', unpack(freed)) or 0
+
+if count > 0 and ARGV[1] == 'wake' and anyone_waits(KEYS[1]) then
+  local texts, now = redis.pcall('HMGET', KEYS[1], unpack(freed)), clock_ms()
+  for i = 1, count do
+    if texts[i] then wake_front(parse_line(texts[i], now), freed[i]) end
+  end
+end
+if deleted == calls then return 1 end
+
+local replies, told = {}, {}
+for i = 1, calls do
+  local key = KEYS[i + 1]
+  replies[i] = holders[i] == ARGV[i + 1] and not told[key] and 1 or 0
+  told[key] = told[key] or replies[i] == 1
+end
+return replies

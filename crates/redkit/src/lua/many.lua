@@ -1,0 +1,19 @@
+-- Reading and writing the keys of a whole batch in one command.
+
+-- The values of KEYS[first] to KEYS[last]; false for a key that is absent or of another type.
+local function get_all(first, last)
+  return redis.call('MGET', unpack(KEYS, first, last))
+end
+
+-- Writes `count` keys that live for `ttl` ms, from {count, key, value, key, value...}, in one MSETEX.
+-- With `only_new` it writes all or nothing, and the keys must differ. False if nothing was written,
+-- also where there is no MSETEX (before Redis 8.4 and Valkey 9.1): the caller then goes key by key.
+local function set_all(args, ttl, only_new)
+  if (redis.REDIS_VERSION_NUM or 0) < 0x080400 and (redis.VALKEY_VERSION_NUM or 0) < 0x090100 then
+    return false
+  end
+  local last = #args
+  args[last + 1], args[last + 2], args[last + 3] = 'PX', ttl, only_new and 'NX' or nil
+  return redis.pcall('MSETEX', unpack(args)) == 1
+end
+

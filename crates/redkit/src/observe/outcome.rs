@@ -1,0 +1,73 @@
+//! How a call ended.
+
+use crate::error::ErrorKind;
+
+macro_rules! outcomes {
+    (answers { $($answer:ident $word:literal,)* } errors { $($error:ident $error_word:literal,)* }) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub(crate) enum Outcome {
+            $($answer,)*
+            $($error,)*
+        }
+
+        impl Outcome {
+            pub(super) const ALL: &[Self] = &[$(Self::$answer,)* $(Self::$error,)*];
+
+            pub(crate) fn as_str(self) -> &'static str {
+                match self {
+                    $(Self::$answer => $word,)*
+                    $(Self::$error => $error_word,)*
+                }
+            }
+        }
+
+        impl From<ErrorKind> for Outcome {
+            fn from(kind: ErrorKind) -> Self {
+                match kind {
+                    $(ErrorKind::$error => Self::$error,)*
+                }
+            }
+        }
+    };
+}
+
+outcomes! {
+    answers {
+        Done "done",
+
+        Hit "hit",
+        NearHit "near_hit",
+        Stale "stale",
+        Absent "absent",
+        Miss "miss",
+
+        First "first",
+        Repeated "repeated",
+        InProgress "in_progress",
+
+        Acquired "acquired",
+        Held "held",
+        Released "released",
+        Lost "lost",
+
+        Allowed "allowed",
+        Denied "denied",
+
+        Pushed "pushed",
+        Delivered "delivered",
+        Failed "failed",
+        Dead "dead",
+    }
+    errors {
+        Invalid "invalid",
+        Unavailable "unavailable",
+        OutcomeUnknown "outcome_unknown",
+        Refused "refused",
+        Encode "encode_error",
+        Decode "decode_error",
+        Busy "busy",
+        Mismatch "mismatch",
+        LeaseLost "lease_lost",
+        Load "load_error",
+    }
+}

@@ -1,0 +1,125 @@
+//! Following a service through its sentinels. All are heard, and the newest configuration wins, so that
+//! one that is dead or cut off misleads nobody.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use redis::Value;
+use tokio::sync::{Notify, mpsc, watch};
+use tokio::task::JoinSet;
+
+use super::target::Sentinels;
+use super::{Address, Board, Connection, Connector, next_look, server_words};
+use crate::error::{Error, Result};
+
+/// The leader announces a promotion some time before it announces the switch.
+const EVENTS: [&str; 2] = ["+promoted-slave", "+switch-master"];
+
+#[derive(Clone)]
+struct Opinion {
+    epoch: u64,
+    primary: Address,
+}
+
+pub(super) async fn follow(sentinels: Sentinels, mut board: Board) {
+    let sentinels = Arc::new(sentinels);
+    let (report, mut reports) = mpsc::channel(sentinels.addresses.len().max(1));
+    let mut listeners = JoinSet::new();
+    for address in sentinels.addresses.clone() {
+        let listener = Listener {
+            address,
+            sentinels: sentinels.clone(),
+            connector: board.connector.clone(),
+            report: report.clone(),
+        };
+        listeners.spawn(listener.run(board.doubts.clone()));
+    }
+    let mut opinions = HashMap::new();
+    let mut followed: Option<Opinion> = None;
+    while let Some((sentinel, opinion)) = reports.recv().await {
+        opinions.insert(sentinel, opinion);
+        let newest = opinions.values().flatten().max_by_key(|opinion| opinion.epoch);
+        let all_heard = opinions.len() >= sentinels.addresses.len();
+        let Some(newest) = newest else {
+            // A wrong password says more than a dead sentinel does.
+            let errors = opinions.values().filter_map(|opinion| opinion.as_ref().err());
+            let telling = errors.max_by_key(|error| error.kind() == crate::ErrorKind::Refused).cloned();
+            let hopeful = |error: Error| error.with_kind(crate::ErrorKind::Unavailable);
+            telling
+                .into_iter()
+                .for_each(|error| board.post_failure(if all_heard { error } else { hopeful(error) }));
+            continue;
+        };
+        // An older epoch is believed only from all of them: then the sentinels were set up anew.
+        let unanimous = all_heard && opinions.values().all(Result::is_ok);
+        let is_news = |old: &Opinion| newest.epoch >= old.epoch || newest.primary == old.primary || unanimous;
+        if followed.as_ref().is_none_or(is_news) {
+            board.post(vec![board.node(&newest.primary)], None);
+            followed = Some(newest.clone());
+        }
+    }
+}
+
+struct Listener {
+    address: Address,
+    sentinels: Arc<Sentinels>,
+    connector: Arc<Connector>,
+    report: mpsc::Sender<(Address, Result<Opinion>)>,
+}
+
+impl Listener {
+    async fn run(self, mut doubts: watch::Receiver<()>) {
+        let event = Arc::new(Notify::new());
+        let mut connection = None;
+        loop {
+            let opinion = self.connector.in_time(&self.address, self.ask(&mut connection, &event)).await;
+            let failed = opinion.is_err();
+            if failed {
+                connection = None;
+            }
+            if self.report.send((self.address.clone(), opinion)).await.is_err() {
+                return;
+            }
+            tokio::select! {
+                _ = next_look(&mut doubts, failed) => {}
+                () = event.notified(), if !failed => {}
+            }
+        }
+    }
+
+    async fn ask(&self, connection: &mut Option<Connection>, event: &Arc<Notify>) -> Result<Opinion> {
+        let service = &self.sentinels.service;
+        let mut commands = redis::pipe();
+        commands.cmd("SENTINEL").arg("MASTER").arg(service);
+        // During a failover only this command names the new primary.
+        commands.cmd("SENTINEL").arg("GET-MASTER-ADDR-BY-NAME").arg(service);
+        let connection = match connection {
+            Some(connection) => connection,
+            None => {
+                let event = event.clone();
+                let pushes = Box::new(move |_| event.notify_one());
+                for channel in EVENTS {
+                    commands.cmd("SUBSCRIBE").arg(channel);
+                }
+                let login = self.sentinels.login.clone();
+                connection.insert(self.connector.open_as(login, &self.address, Some(pushes)).await?)
+            }
+        };
+        let refusal =
+            |words: &str| Error::refused(format_args!("sentinel {} on {service:?}: {words}", self.address));
+        match connection.send(commands).await?.as_slice() {
+            [Value::ServerError(error), ..] => Err(refusal(&server_words(error))),
+            [details, primary, ..] => {
+                self.read(details, primary).ok_or_else(|| refusal("no primary is known"))
+            }
+            _ => Err(refusal("no reply")),
+        }
+    }
+
+    fn read(&self, details: &Value, primary: &Value) -> Option<Opinion> {
+        let details: HashMap<String, String> = redis::from_redis_value_ref(details).ok()?;
+        let (host, port): (String, u16) = redis::from_redis_value_ref(primary).ok()?;
+        let epoch = details.get("config-epoch")?.parse().ok()?;
+        Some(Opinion { epoch, primary: self.address.announced(&host, port) })
+    }
+}
