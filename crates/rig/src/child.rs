@@ -5,6 +5,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::{env, thread};
 
+use redkit::{Builder, Redkit};
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
@@ -137,6 +138,16 @@ impl Role {
             std::process::exit(1);
         });
         Some(Role { name, url, prefix, lines })
+    }
+
+    /// A client's builder for the parent's servers and prefix.
+    pub fn builder(&self) -> Builder {
+        Redkit::builder(&self.url, &self.prefix)
+    }
+
+    /// A client with default settings.
+    pub async fn kit(&self) -> Redkit {
+        self.builder().connect().await.expect("connect")
     }
 
     /// Sends the parent a line.

@@ -4,6 +4,7 @@ use std::ops::Deref;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use redkit::{Builder, Redkit};
 use tokio::sync::OnceCell;
 
 use crate::wait::unblock;
@@ -65,6 +66,27 @@ impl World {
     /// `rest` with the prefix and a colon in front.
     pub fn key(&self, rest: impl std::fmt::Display) -> String {
         format!("{}:{rest}", self.prefix)
+    }
+
+    /// A new client with default settings.
+    pub async fn kit(&self) -> Redkit {
+        self.builder().connect().await.expect("connect")
+    }
+
+    /// A builder for a client with other settings.
+    pub fn builder(&self) -> Builder {
+        Redkit::builder(&self.url(), &self.prefix)
+    }
+
+    /// A new client with default settings, behind a proxy of its own.
+    pub async fn proxied(&self) -> (Redkit, Proxy) {
+        self.proxied_with(|builder| builder).await
+    }
+
+    /// A new client behind a proxy of its own: `world.proxied_with(|client| client.timeout(limit))`.
+    pub async fn proxied_with(&self, settings: impl FnOnce(Builder) -> Builder) -> (Redkit, Proxy) {
+        let proxy = self.proxy();
+        (settings(Redkit::builder(&proxy.url(), &self.prefix)).connect().await.expect("connect"), proxy)
     }
 
     /// A new proxy in front of every server, which lives as long as the world.
