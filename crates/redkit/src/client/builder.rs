@@ -154,6 +154,8 @@ impl Builder {
             runtime: Runtime::start(engine, Tokens::new()?, &self.prefix),
             names: Names::new(self.prefix),
             max_value_size: self.max_value_size,
+            #[cfg(feature = "testing")]
+            server: Default::default(),
         })))
     }
 }

@@ -38,6 +38,9 @@ struct Client {
     runtime: Arc<Runtime>,
     names: Names,
     max_value_size: usize,
+    /// The private server that this client keeps running.
+    #[cfg(feature = "testing")]
+    server: std::sync::OnceLock<crate::testing::Server>,
 }
 
 impl Redkit {
@@ -69,6 +72,11 @@ impl Redkit {
     /// its lease, so drop guards first. If the future is dropped, closing goes on in the background.
     pub async fn close(&self) {
         self.0.runtime.engine.close().await;
+    }
+
+    #[cfg(feature = "testing")]
+    pub(crate) fn keep_running(&self, server: crate::testing::Server) {
+        self.0.server.get_or_init(|| server);
     }
 
     pub(crate) fn scope(&self, kind: Kind, name: &str) -> Scope {

@@ -9,6 +9,29 @@ use std::io;
 
 use process::{Port, Process};
 
+use crate::{Error, Redkit, Result};
+
+/// A client with the prefix `test`, on a new [`Server`] that runs until the client, its clones and its
+/// handles are all dropped. Dropping the future stops the server.
+///
+/// ```
+/// # #[tokio::main] async fn main() -> redkit::Result<()> {
+/// let locks = redkit::testing::kit().await?.locks("order");
+/// assert!(locks.try_lock(42).await?.is_some());
+/// # Ok(()) }
+/// ```
+///
+/// # Errors
+///
+/// If no server is installed, the error gives the command that installs one.
+pub async fn kit() -> Result<Redkit> {
+    let started = tokio::task::spawn_blocking(Server::start).await.map_err(Error::unavailable)?;
+    let server = started.map_err(Error::unavailable)?;
+    let kit = Redkit::connect(server.url(), "test").await?;
+    kit.keep_running(server);
+    Ok(kit)
+}
+
 /// A private server that stops when it is dropped, or when this process ends in any way.
 ///
 /// ```

@@ -54,3 +54,10 @@ async fn a_server_ends_when_its_owner_is_killed() {
     eventually(secs(10), "the server ends", async || !is_listening(&url) && !Path::new(&folder).exists())
         .await;
 }
+
+#[tokio::test]
+async fn a_handle_keeps_the_test_clients_server_running() {
+    let locks = redkit::testing::kit().await.unwrap().locks("order");
+    let _held = locks.try_lock(1).await.unwrap().unwrap();
+    assert!(locks.try_lock(1).await.unwrap().is_none());
+}
