@@ -26,6 +26,8 @@ mod client;
 // The patterns.
 mod lock;
 
+#[cfg(doctest)]
+mod manual;
 #[cfg(feature = "testing")]
 pub mod testing;
 

@@ -40,7 +40,9 @@ impl TlsFiles {
         if roots.is_empty() {
             return Err(unusable("there is no CA certificate to trust; give one to `Builder::tls_ca`"));
         }
-        let config = ClientConfig::builder_with_provider(Arc::new(crypto::ring::default_provider()))
+        #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds anywhere in seconds")]
+        let provider = Arc::new(crypto::ring::default_provider());
+        let config = ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()
             .map_err(unusable)?
             .with_root_certificates(roots);
