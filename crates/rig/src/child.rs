@@ -49,17 +49,29 @@ pub struct Child {
 impl Child {
     /// Runs the calling test again as `role`. Call it from the test's body, not from a spawned task.
     pub fn spawn(world: &World, role: &str) -> Child {
+        Child::spawn_in(world, role, &[])
+    }
+
+    /// As [`spawn`](Child::spawn), with more environment variables.
+    pub fn spawn_in(world: &World, role: &str, environment: &[(&str, &str)]) -> Child {
         // The harness names each test's thread after the test.
         let test = thread::current().name().expect("a test's thread").to_owned();
         let args = ["--exact", &test, "--include-ignored", "--nocapture"];
-        Child::spawn_with(&args, role, &world.url(), world.prefix())
+        Child::start(&args, environment, [role, &world.url(), world.prefix()])
     }
 
     /// Runs this program again with `args`, as `role`. For programs that are not tests.
     pub fn spawn_with(args: &[&str], role: &str, url: &str, prefix: &str) -> Child {
+        Child::start(args, &[], [role, url, prefix])
+    }
+
+    fn start(args: &[&str], environment: &[(&str, &str)], [role, url, prefix]: [&str; 3]) -> Child {
         assert!(env::var_os(ROLE).is_none(), "a child must return once it has played its role");
         let mut command = Command::new(env::current_exe().expect("this program's path"));
-        command.args(args).envs([(ROLE, role), (URL, url), (PREFIX, prefix)]);
+        command
+            .args(args)
+            .envs([(ROLE, role), (URL, url), (PREFIX, prefix)])
+            .envs(environment.iter().copied());
         // The system hangs up on an orphaned group that has a paused member, so none is left behind.
         command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut process = command.spawn().expect("start a child process");
@@ -89,6 +101,12 @@ impl Child {
     /// The child's next line, or `None` once it has ended and all its lines are read.
     pub async fn next_line(&mut self) -> Option<String> {
         self.lines.recv().await
+    }
+
+    /// How much memory the child occupies, in KiB.
+    pub fn resident_kib(&self) -> u64 {
+        let ps = Command::new("ps").args(["-o", "rss=", "-p", &self.process.id().to_string()]).output();
+        String::from_utf8_lossy(&ps.expect("run ps").stdout).trim().parse().expect("a living child")
     }
 
     /// Stops the child in its tracks, as a long pause of its machine would.

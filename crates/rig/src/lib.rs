@@ -32,7 +32,7 @@
 //! | cancel a call at every await | [`drop_points`] |
 //! | kill or pause a client process | [`Child`] and [`Role`] |
 //! | wait for a condition, bound a wait | [`eventually`], [`throughout`], [`within`] |
-//! | read the log | [`Logs`] |
+//! | read the log, check an error | [`Logs`], [`assert_fails`] |
 //!
 //! # A fault
 //!
@@ -63,6 +63,7 @@ mod cancel;
 mod child;
 mod deployment;
 mod logs;
+mod outcome;
 // Shared as source, so that the library need not make it public.
 #[path = "../../redkit/src/testing/process.rs"]
 mod process;
@@ -75,6 +76,7 @@ pub use cancel::{DropPoint, drop_points};
 pub use child::{Child, Role};
 pub use deployment::{Data, Deployment, Migration, Node, Setup, Topology, slot_of};
 pub use logs::Logs;
+pub use outcome::assert_fails;
 pub use proxy::{Match, Proxy, Request, Rule};
 pub use redis;
 pub use tls::Certificates;
