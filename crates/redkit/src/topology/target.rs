@@ -68,14 +68,14 @@ pub(crate) struct Target {
 impl Target {
     /// No error quotes any part of the URL, since a mistyped one can have its password anywhere.
     pub(crate) fn parse(url: &str) -> Result<Self> {
-        let (scheme, rest) = url.trim().split_once(':').unwrap_or_default();
+        let (scheme, rest) = url.trim_start_matches('\u{feff}').trim().split_once(':').unwrap_or_default();
         match scheme.to_ascii_lowercase().as_str() {
-            "redis" | "valkey" => Self::node(&format!("redis:{rest}"), false),
+            "redis" | "valkey" => Self::node(rest, false),
             "rediss" | "valkeys" if rest.ends_with("#insecure") => {
                 Err(bad_url("`#insecure` is not offered; trust the server's CA with `Builder::tls_ca`"))
             }
-            "rediss" | "valkeys" => Self::node(&format!("redis:{rest}"), true),
-            "redis+unix" | "valkey+unix" | "unix" => Self::node(&format!("redis+unix:{rest}"), false),
+            "rediss" | "valkeys" => Self::node(rest, true),
+            "redis+unix" | "valkey+unix" | "unix" => Self::socket(rest),
             "redis+sentinel" => Self::sentinels(rest, false),
             "rediss+sentinel" => Self::sentinels(rest, true),
             _ => Err(bad_url(
@@ -84,15 +84,27 @@ impl Target {
         }
     }
 
-    fn node(url: &str, tls: bool) -> Result<Self> {
-        let (address, login) = read(Url::parse(url).map_err(bad_url)?)?;
+    fn node(rest: &str, tls: bool) -> Result<Self> {
+        let (authority, tail) = split_authority(rest, ['/', '?', '#']);
+        check_no_stray_login(tail)?;
+        if authority.rsplit('@').next().is_some_and(|host| host.contains(',')) {
+            return Err(bad_url("it names one node, and the rest of a Cluster is found from there"));
+        }
+        let (address, login) = read(Url::parse(&format!("redis:{rest}")).map_err(bad_url)?, &["protocol"])?;
         Ok(Self { seeds: Seeds::Node(address), login, tls })
+    }
+
+    fn socket(rest: &str) -> Result<Self> {
+        let url = Url::parse(&format!("redis+unix:{rest}")).map_err(bad_url)?;
+        let (address, login) = read(url, &["db", "user", "pass", "protocol"])?;
+        Ok(Self { seeds: Seeds::Node(address), login, tls: false })
     }
 
     /// Reads `//[user:password@]host:port,…/service[/db]` as one ordinary URL for each host.
     fn sentinels(rest: &str, tls: bool) -> Result<Self> {
         let no_service = || bad_url("a Sentinel URL is redis+sentinel://host:port[,host:port…]/service[/db]");
-        let (authority, path) = rest.trim_start_matches('/').split_once('/').ok_or_else(no_service)?;
+        let (authority, path) = split_authority(rest, ['/']);
+        check_no_stray_login(path.split('?').next().unwrap_or_default())?;
         let (user, hosts) = authority.rsplit_once('@').unwrap_or(("", authority));
         let (service, db) = path.split_at(path.find(['/', '?']).unwrap_or(path.len()));
         if service.is_empty() {
@@ -108,19 +120,39 @@ impl Target {
                 sentinels.login = match &*setting {
                     "sentinel_user" => sentinels.login.set_username(value),
                     "sentinel_password" => sentinels.login.set_password(value),
-                    _ => return Err(bad_url("its only settings are sentinel_user and sentinel_password")),
+                    _ => sentinels.login,
                 };
             }
             let address;
-            (address, login) = read(url)?;
+            (address, login) = read(url, &["sentinel_user", "sentinel_password"])?;
             sentinels.addresses.push(address);
         }
         Ok(Self { seeds: Seeds::Sentinels(sentinels), login, tls })
     }
 }
 
-fn read(url: Url) -> Result<(Address, RedisConnectionInfo)> {
+fn split_authority<const N: usize>(rest: &str, ends: [char; N]) -> (&str, &str) {
+    let rest = rest.trim_start_matches('/');
+    rest.split_once(ends).unwrap_or((rest, ""))
+}
+
+/// An `@` behind the host means that what was taken for the host is part of a login.
+fn check_no_stray_login(tail: &str) -> Result<()> {
+    if tail.contains('@') {
+        return Err(bad_url("percent-encode any `/`, `?` or `#` in the user name and password"));
+    }
+    Ok(())
+}
+
+/// A setting that is not `known` is an error, since ignoring one such as `db` would go unnoticed.
+fn read(url: Url, known: &[&str]) -> Result<(Address, RedisConnectionInfo)> {
+    if url.query_pairs().any(|(setting, _)| !known.contains(&&*setting)) {
+        return Err(bad_url(format_args!("its only settings after `?` are: {}", known.join(", "))));
+    }
     let info = url.into_connection_info().map_err(bad_url)?;
+    if info.redis_settings().db() < 0 {
+        return Err(bad_url("the database number is negative"));
+    }
     let address = match info.addr() {
         ConnectionAddr::Tcp(host, port) => Address::Tcp { host: host.clone(), port: *port },
         ConnectionAddr::Unix(path) => Address::Unix(path.clone()),

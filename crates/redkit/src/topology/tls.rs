@@ -48,7 +48,8 @@ impl TlsFiles {
             .with_root_certificates(roots);
         let config = match &self.identity {
             Some((chain, key)) => {
-                let key = PrivateKeyDer::from_pem_slice(key).map_err(|_| unusable("the key is not PEM"))?;
+                let key = PrivateKeyDer::from_pem_slice(without_bom(key))
+                    .map_err(|_| unusable("the key is not PEM"))?;
                 config.with_client_auth_cert(certificates(chain)?, key).map_err(unusable)?
             }
             None => config.with_no_client_auth(),
@@ -65,9 +66,12 @@ impl Tls {
 }
 
 fn certificates(pem: &[u8]) -> Result<Vec<CertificateDer<'static>>> {
-    CertificateDer::pem_slice_iter(pem)
-        .collect::<Result<_, _>>()
-        .map_err(|_| unusable("a certificate is not PEM"))
+    let certificates = CertificateDer::pem_slice_iter(without_bom(pem)).collect::<Result<Vec<_>, _>>();
+    certificates.ok().filter(|all| !all.is_empty()).ok_or_else(|| unusable("a certificate is not PEM text"))
+}
+
+fn without_bom(pem: &[u8]) -> &[u8] {
+    pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(pem)
 }
 
 fn unusable(cause: impl Display) -> Error {
