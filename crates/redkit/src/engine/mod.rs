@@ -26,9 +26,6 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures_util::future::try_join_all;
-use redis::Value;
-
 pub(crate) use call::Ticket;
 use dispatcher::Dispatcher;
 use inbox::{Inbox, Insistence, Phase};
@@ -38,9 +35,9 @@ pub(crate) use request::Request;
 use rules::Rules;
 pub(crate) use rules::Settings;
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::key::Key;
-use crate::topology::{self, Topology, server_words};
+use crate::topology::{self, Topology};
 
 /// How many calls of one long list are under way at once.
 pub(crate) const WINDOW: usize = 2048;
@@ -120,26 +117,15 @@ impl Engine {
         self.inbox.insist(request, Insistence { until, then: Some(Box::new(then)) })
     }
 
-    /// Waits for up to one timeout until the layout is known.
+    /// Waits for up to one timeout until the layout is known and the login has been accepted.
     pub(crate) async fn ready(&self) -> Result<()> {
-        self.topology.routes().await.map(drop)
+        self.topology.ready().await
     }
 
     /// Asks every primary whether it is there, within one timeout.
     pub(crate) async fn ping(&self) -> Result<()> {
         self.inbox.check_open()?;
-        let routes = self.topology.routes().await?;
-        let pings = routes.primaries.iter().map(|node| async {
-            let mut commands = redis::pipe();
-            commands.cmd("PING");
-            match node.ask(commands).await?.as_slice() {
-                [Value::ServerError(error)] => {
-                    Err(Error::unavailable(format_args!("{} says: {}", node.address(), server_words(error))))
-                }
-                _ => Ok(()),
-            }
-        });
-        try_join_all(pings).await.map(drop)
+        self.topology.ping().await
     }
 
     /// Passes the messages of `channel` to `hear` until the client closes or the future is dropped, and

@@ -77,13 +77,34 @@ async fn ask(node: &Node) -> Result<Option<Layout>> {
     commands.cmd("CLUSTER").arg("SLOTS");
     let unready = |words: &str| Error::unavailable(format_args!("{} is not ready: {words}", node.address()));
     match node.ask(commands).await?.as_slice() {
-        [Value::ServerError(error)] if matches!(error.code(), "ERR" | "NOPERM") => Ok(None),
+        [Value::ServerError(error)] if matches!(error.code(), "ERR" | "NOPERM") => {
+            check_is_single(node, &server_words(error)).await.map(|()| None)
+        }
         [Value::ServerError(error)] => Err(unready(&server_words(error))),
         [Value::Array(ranges)] if !ranges.is_empty() => {
             read_slots(node.address(), ranges).map(Some).ok_or_else(|| unready("its slot map is malformed"))
         }
         _ => Err(unready("its Cluster serves no slots")),
     }
+}
+
+/// A node that will not show a slot map may yet be a sentinel, or part of a Cluster that hides it.
+async fn check_is_single(node: &Node, words: &str) -> Result<()> {
+    if words.contains("cluster support disabled") {
+        return Ok(());
+    }
+    let mut commands = redis::pipe();
+    commands.cmd("INFO").arg("server");
+    let info = node.ask(commands).await?.pop().and_then(|info| redis::from_redis_value::<String>(info).ok());
+    let is_in = |mode: &str| info.iter().flat_map(|info| info.lines()).any(|line| line.ends_with(mode));
+    let cause = if is_in("_mode:sentinel") {
+        "is a sentinel, so the URL must be redis+sentinel://host:port/service".to_owned()
+    } else if is_in("_mode:cluster") {
+        format!("is part of a Cluster, but refuses CLUSTER SLOTS: {words}")
+    } else {
+        return Ok(());
+    };
+    Err(Error::refused(format_args!("{} {cause}", node.address())))
 }
 
 fn read_slots(asked: &Address, ranges: &[Value]) -> Option<Layout> {

@@ -17,8 +17,9 @@ mod tls;
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use futures_util::future::try_join_all;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -83,10 +84,36 @@ impl Topology {
     /// The routes, waiting for up to one timeout if there are none yet.
     pub(crate) async fn routes(&self) -> View {
         let mut view = self.view();
-        let is_final =
-            |view: &View| !view.as_ref().is_err_and(|error| error.kind() == ErrorKind::Unavailable);
         let _ = tokio::time::timeout(self.timeout(), view.wait_for(is_final)).await;
         view.borrow().clone()
+    }
+
+    /// Waits for up to one timeout until the layout is known and a data node has accepted the login.
+    pub(crate) async fn ready(&self) -> Result<()> {
+        let deadline = Instant::now() + self.timeout();
+        loop {
+            let routes = self.routes().await?;
+            // A slot map comes from a data node, but sentinels have logins of their own.
+            let (None, [primary]) = (&routes.owners, routes.primaries.as_slice()) else { return Ok(()) };
+            let answer = primary.ping(deadline).await.map(drop);
+            if is_final(&answer) || Instant::now() + 2 * POLL_GAP >= deadline {
+                return answer;
+            }
+            tokio::time::sleep(POLL_GAP).await;
+        }
+    }
+
+    /// Asks every primary whether it is there, within one timeout.
+    pub(crate) async fn ping(&self) -> Result<()> {
+        let deadline = Instant::now() + self.timeout();
+        let routes = self.routes().await?;
+        let pings = routes.primaries.iter().map(|node| async move {
+            match node.ping(deadline).await? {
+                Some(words) => Err(Error::unavailable(format_args!("{} says: {words}", node.address()))),
+                None => Ok(()),
+            }
+        });
+        try_join_all(pings).await.map(drop)
     }
 
     /// Asks for a look at the layout now, because something suggests that it has changed.
@@ -102,6 +129,11 @@ impl Topology {
     pub(crate) fn stop(&self) {
         self.watcher.abort();
     }
+}
+
+/// Whether waiting would not change this outcome.
+fn is_final<T>(outcome: &Result<T>) -> bool {
+    !outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Unavailable)
 }
 
 /// Where a watcher posts what it finds. It also keeps each primary under watch.

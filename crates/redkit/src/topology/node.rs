@@ -1,6 +1,7 @@
 //! One server, and the connection on which it is asked about itself.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use parking_lot::{Mutex, MutexGuard};
 use redis::{Pipeline, Value};
@@ -49,6 +50,17 @@ impl Node {
     /// Sends commands about the server itself, within the timeout. The server's errors are replies.
     pub(crate) async fn ask(&self, commands: Pipeline) -> Result<Vec<Value>> {
         self.on_control(async move |control| control.send(commands).await).await
+    }
+
+    /// Sends `PING`, and gives the words of the server's error if it answers with one.
+    pub(super) async fn ping(&self, deadline: Instant) -> Result<Option<String>> {
+        let mut commands = redis::pipe();
+        commands.cmd("PING");
+        let replies = tokio::time::timeout_at(deadline.into(), self.ask(commands)).await;
+        match replies.map_err(|_| self.connector.silence(&self.address))??.as_slice() {
+            [Value::ServerError(error)] => Ok(Some(server_words(error))),
+            _ => Ok(None),
+        }
     }
 
     /// Sentinel or the Cluster has just named this node primary, or there is nobody to say otherwise.
