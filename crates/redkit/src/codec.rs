@@ -10,14 +10,16 @@ use crate::key::Key;
 
 pub(crate) fn encode<T: Serialize + ?Sized>(key: &Key, value: &T) -> Result<Vec<u8>> {
     let mut json = Vec::with_capacity(256);
-    match serde_json::to_writer(&mut json, value) {
-        Ok(()) => Ok(json),
-        Err(error) => {
-            let cause = if error.is_data() { "its `Serialize` failed".into() } else { error.to_string() };
-            let message = format!("a {} cannot be written as JSON: {cause}", type_name::<T>());
-            Err(Error::new(ErrorKind::Encode, message).about(key))
-        }
-    }
+    encode_onto(&mut json, key, value).map(|()| json)
+}
+
+/// Appends to `text`, which after an error ends in a part of the JSON.
+pub(crate) fn encode_onto<T: Serialize + ?Sized>(text: &mut Vec<u8>, key: &Key, value: &T) -> Result<()> {
+    serde_json::to_writer(text, value).map_err(|error| {
+        let cause = if error.is_data() { "its `Serialize` failed".into() } else { error.to_string() };
+        let message = format!("a {} cannot be written as JSON: {cause}", type_name::<T>());
+        Error::new(ErrorKind::Encode, message).about(key)
+    })
 }
 
 pub(crate) fn decode<T: DeserializeOwned>(key: &Key, json: &[u8]) -> Result<T> {
