@@ -24,6 +24,7 @@ mod lease;
 mod client;
 
 // The patterns.
+mod idempotency;
 mod lock;
 
 #[cfg(doctest)]
@@ -33,6 +34,7 @@ pub mod testing;
 
 pub use client::{Builder, Redkit};
 pub use error::{BoxError, Error, ErrorKind, Result};
+pub use idempotency::{Begin, Claim, Idempotency, WorkState, WorkStatus};
 pub use key::{Id, KeyWriter};
 pub use lock::{Guard, Locks};
 pub use topology::Credentials;

@@ -1,0 +1,40 @@
+//! The scripts of an idempotency record.
+
+use crate::engine::{Keys, Op, lua};
+
+pub(super) static CLAIM: Op =
+    Op::script(lua!("../lua/clock.lua", "../lua/many.lua", "../lua/record.lua", "contend.lua", "claim.lua"))
+        .repeatable()
+        .confirmed()
+        .must_keep(Keys::Expiring);
+
+pub(super) static QUEUE: Op =
+    Op::script(lua!("../lua/clock.lua", "../lua/line.lua", "../lua/record.lua", "contend.lua", "queue.lua"))
+        .slot_keys(&["line"])
+        .repeatable()
+        .confirmed()
+        .must_keep(Keys::Expiring);
+
+/// A lock's renewal, with the running record for a token.
+pub(super) static RENEW: Op = Op::script(lua!("../lua/many.lua", "../lock/renew.lua")).renewal();
+
+pub(super) static COMPLETE: Op = Op::script(lua!(
+    "../lua/clock.lua",
+    "../lua/many.lua",
+    "../lua/line.lua",
+    "../lua/record.lua",
+    "wake.lua",
+    "complete.lua"
+))
+.slot_keys(&["line"])
+.clean_up()
+.confirmed();
+
+pub(super) static RELEASE: Op =
+    Op::script(lua!("../lua/clock.lua", "../lua/line.lua", "../lua/record.lua", "wake.lua", "release.lua"))
+        .slot_keys(&["line"])
+        .clean_up();
+
+pub(super) static LOOK: Op = Op::script(lua!("look.lua")).reads();
+
+pub(super) static FORGET: Op = Op::script(lua!("forget.lua")).confirmed();

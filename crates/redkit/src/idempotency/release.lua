@@ -1,0 +1,18 @@
+-- Ends attempts that have no result, so that the next can begin.
+-- KEYS: the lines, then one record for each call
+-- ARGV: 1 if the attempts count, 0 if their work never began; then one running record for each call
+-- Reply: 1 if ended, 0 if the record is gone or someone else's
+wake_waiters()
+local replies = {}
+for i = 1, #KEYS - 1 do
+  local key = KEYS[i + 1]
+  local record = redis.pcall('GET', key)
+  replies[i] = 0
+  if token_of(record) == token_of(ARGV[i + 1]) then
+    local _, attempt, request, ttl = parse_record(record)
+    attempt = attempt - 1 + ARGV[1]
+    replies[i] = attempt == 0 and redis.call('DEL', key)
+      or end_attempt(key, string.format('failed %d %s', attempt, request), ttl)
+  end
+end
+return replies

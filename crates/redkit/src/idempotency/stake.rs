@@ -1,0 +1,157 @@
+//! One attempt's terms, from its offer to its result.
+
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+
+use super::ops;
+use super::record::{self, Record, State, Text};
+use crate::client::Scope;
+use crate::codec;
+use crate::engine::{Op, Request};
+use crate::error::{Error, ErrorKind, Result};
+use crate::key::Key;
+use crate::lease::{Bid, Lease, Terms};
+use crate::observe::Outcome;
+use crate::span::Span;
+
+/// How long past its lease a result waits in memory for Redis to come back.
+const RESULT_WAITS: Duration = Duration::from_secs(3600);
+
+pub(crate) struct Stake {
+    key: Key,
+    lease: Span,
+    ttl: Span,
+    /// The running record: as offered, and once it has won, as stored.
+    running: Text,
+    /// 0 until it has won.
+    attempt: u32,
+}
+
+impl Stake {
+    #[inline]
+    pub(crate) fn bid<'a>(
+        scope: &'a Scope,
+        key: Key,
+        request: &[u8],
+        (lease, ttl): (Duration, Duration),
+    ) -> Result<Bid<'a, Self>> {
+        let lease = Span::positive("lease", lease).map_err(|error| error.about(&key))?;
+        let ttl = Span::positive("ttl", ttl).map_err(|error| error.about(&key))?;
+        let running = record::first_attempt(request, ttl, &scope.runtime().tokens.next());
+        Ok(Bid::new(scope.runtime(), Self { key, lease, ttl, running, attempt: 0 }))
+    }
+
+    /// A call of a script that takes the running record's lifetime and then the record itself.
+    #[inline]
+    pub(crate) fn offer(&self, op: &'static Op) -> Request {
+        let lifetime = self.lease.millis() + self.ttl.millis();
+        Request::new(op, self.key.clone()).batch_arg(lifetime).arg(&self.running[..])
+    }
+
+    /// Notes that the offer was stored as it is.
+    pub(super) fn win_as_offered(&mut self) {
+        self.attempt = 1;
+    }
+
+    /// True if `record`, which was read from `text`, is the one that this offer has won.
+    pub(crate) fn win_if_ours(&mut self, record: &Record<'_>, text: &[u8]) -> bool {
+        let offered = Record::parse(&self.key, &self.running).map(|offer| offer.state);
+        let is_ours = matches!(record.state, State::Running { .. }) && offered.ok() == Some(record.state);
+        if is_ours {
+            (self.running, self.attempt) = (Text::from_slice(text), record.attempt);
+        }
+        is_ours
+    }
+
+    pub(crate) fn attempt(&self) -> u32 {
+        self.attempt
+    }
+}
+
+impl Terms for Stake {
+    fn key(&self) -> &Key {
+        &self.key
+    }
+
+    fn length(&self) -> Span {
+        self.lease
+    }
+
+    fn renew(&self) -> Request {
+        self.offer(&ops::RENEW)
+    }
+
+    fn release(&self) -> Request {
+        Request::new(&ops::RELEASE, self.key.clone()).batch_arg(self.attempt.min(1)).arg(&self.running[..])
+    }
+}
+
+impl Lease<Stake> {
+    /// Hands `result` to the background writer at once; the future tells how its first try went.
+    ///
+    /// A result that cannot be stored is an error, and still ends the work for good: a repeat must not
+    /// do again what has been done.
+    pub(crate) fn complete<T: Serialize>(
+        mut self,
+        scope: &Scope,
+        result: &T,
+    ) -> impl Future<Output = Completion> + use<T> {
+        self.detach();
+        let (stake, now) = (self.terms(), Instant::now());
+        let mut done = record::done_header(&stake.running);
+        let header = done.len();
+        let encoded = codec::encode_onto(&mut done, &stake.key, result);
+        let unfit = encoded.and_then(|()| scope.check_size(&stake.key, done.len() - header)).err();
+        if unfit.is_some() {
+            done.truncate(header);
+            done.shrink_to_fit();
+        }
+        let request = Request::new(&ops::COMPLETE, stake.key.clone())
+            .batch_arg(stake.ttl)
+            .payload(done)
+            .arg(&stake.running[..]);
+        let until = now + stake.lease.duration() + stake.ttl.duration().min(RESULT_WAITS);
+        let mut ticket = scope.engine().insist(request, until);
+        async move {
+            match ((&mut ticket).await, unfit) {
+                (_, Some(error)) => Completion::Rejected(error),
+                (Ok(answer), None) if answer.reply.is_yes() => Completion::Stored,
+                (Ok(_), None) => {
+                    let cause = "the result was not stored: another attempt has claimed this id";
+                    Completion::Rejected(Error::new(ErrorKind::LeaseLost, cause).about(ticket.key()))
+                }
+                (Err(error), None) => Completion::Unconfirmed(error),
+            }
+        }
+    }
+
+    /// Ends the attempt as failed. Awaited so that whoever is told of the failure can retry at once; a
+    /// release that fails is retried and logged in the background.
+    pub(crate) async fn fail(mut self, scope: &Scope) {
+        scope.meter().count(Outcome::Failed, 1);
+        if let Some(release) = self.release(Instant::now()) {
+            let _released = release.await;
+        }
+    }
+}
+
+/// How the first try at storing a result went.
+pub(crate) enum Completion {
+    Stored,
+    /// Redis has not said that it has the result. The background writer carries on.
+    Unconfirmed(Error),
+    /// Repeats will never get this result.
+    Rejected(Error),
+}
+
+impl Completion {
+    pub(crate) fn counted(self, scope: &Scope) -> Self {
+        let outcome = match &self {
+            Self::Stored => Outcome::Done,
+            Self::Unconfirmed(error) | Self::Rejected(error) => error.kind().into(),
+        };
+        scope.meter().count(outcome, 1);
+        self
+    }
+}
