@@ -96,9 +96,7 @@ impl Dispatcher {
         let deadline = self.fates.now + self.router.rules.settings.timeout;
         self.fates.unfinished += self.arrivals.len();
         for arrival in self.arrivals.drain(..) {
-            let entry = Entry::new(arrival, deadline);
-            self.fates.wake_by(entry.deadline);
-            self.router.route(entry, &mut self.fates);
+            self.router.route(Entry::new(arrival, deadline), &mut self.fates);
         }
     }
 

@@ -87,10 +87,7 @@ impl Fates {
         entry.tries = entry.tries.saturating_add(1);
         match entry.tries {
             _ if entry.deadline <= self.now => self.expire(entry, None),
-            ..=2 => {
-                self.wake_by(entry.deadline);
-                self.again.push(entry);
-            }
+            ..=2 => self.again.push(entry),
             tries => self.pause(entry, Duration::from_millis(1 << tries.min(8)).min(LONGEST_PAUSE)),
         }
     }
@@ -129,7 +126,6 @@ impl Fates {
             if entry.deadline <= self.now {
                 self.expire(entry, None);
             } else if until <= self.now {
-                self.wake_by(entry.deadline);
                 self.again.push(entry);
             } else {
                 self.pause(entry, until - self.now);

@@ -20,6 +20,8 @@ pub(super) struct Landing<'a> {
     pub(super) sent: Instant,
     /// Why the replies of confirmed ops in this flight do not count, if they do not.
     pub(super) unconfirmed: Option<Error>,
+    /// The node has been replaced, so what a clean-up has removed there may live on at its successor.
+    pub(super) deposed: bool,
     /// Set if the server has forgotten its scripts.
     pub(super) scripts_gone: bool,
     /// Set if the connection is of no more use.
@@ -87,8 +89,9 @@ impl Landing<'_> {
     }
 
     fn one(&mut self, entry: Entry, value: Value) {
+        let must_last = entry.op().confirmed || self.deposed && entry.op().goes_first;
         match (Reply::read(value), &self.unconfirmed) {
-            (Ok(_), Some(cause)) if entry.op().confirmed => self.fates.lose(entry, cause.clone()),
+            (Ok(_), Some(cause)) if must_last => self.fates.lose(entry, cause.clone()),
             (Ok(reply), _) => self.fates.succeed(entry, reply, self.sent),
             (Err(error), _) => {
                 let (verdict, cause) = self.judge(&error);

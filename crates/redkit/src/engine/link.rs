@@ -199,11 +199,23 @@ impl Link {
             }
         };
         let Some(flight) = self.flights.pop_front() else { return true };
-        let unconfirmed = self.doubt_about(&flight, &mut replies, rules);
+        let deposed = self.lane != Lane::General && self.node.health().deposed;
+        let unconfirmed = if deposed {
+            Some(Error::unavailable(format_args!("{} is no longer the primary", self.node.address())))
+        } else {
+            self.doubt_about(&flight, &mut replies, rules)
+        };
         fates.doubts_layout |= unconfirmed.is_some();
         let node = self.node.address();
-        let mut landing =
-            Landing { fates, node, sent: flight.sent, unconfirmed, scripts_gone: false, stale: None };
+        let mut landing = Landing {
+            fates,
+            node,
+            sent: flight.sent,
+            unconfirmed,
+            deposed,
+            scripts_gone: false,
+            stale: None,
+        };
         let mut replies = replies.into_iter();
         flight.batches.into_iter().for_each(|batch| landing.unload(batch, &mut replies));
         if let Some(session) = self.dialer.session().filter(|_| landing.scripts_gone) {
@@ -218,14 +230,10 @@ impl Link {
 
     /// Why the confirmed writes of `flight` do not count, if they do not.
     fn doubt_about(&mut self, flight: &Flight, replies: &mut Vec<Value>, rules: &mut Rules) -> Option<Error> {
-        let node = self.node.address();
-        if self.lane != Lane::General && self.node.health().deposed {
-            return Some(Error::unavailable(format_args!("{node} is no longer the primary")));
-        }
         if flight.replicas == 0 {
             return None;
         }
-        match confirmation::read(replies, flight.replicas, node) {
+        match confirmation::read(replies, flight.replicas, self.node.address()) {
             Confirmation::Given => None,
             Confirmation::Missing(cause) => Some(cause),
             Confirmation::MarkMisplaced(cause) => {

@@ -73,6 +73,8 @@ impl Router {
 
     #[inline]
     pub(super) fn route(&mut self, mut entry: Entry, fates: &mut Fates) {
+        // A sweep resets the alarm, and does not see the calls that are between two links.
+        fates.wake_by(entry.deadline);
         entry.asking = false;
         let place = self.rules.owners.as_ref().map_or(0, |owners| {
             entry.slot = slot_of(entry.request().key.as_bytes());
@@ -102,6 +104,7 @@ impl Router {
             }
         }
         for (importer, mut entry) in std::mem::take(&mut fates.asked) {
+            fates.wake_by(entry.deadline);
             entry.asking = true;
             let place = self.place_of(importer);
             self.stations[place].links[entry.op().lane as usize].enqueue(entry, fates);
