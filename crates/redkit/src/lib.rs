@@ -7,6 +7,7 @@
 #![cfg_attr(not(test), warn(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 
 // Leaves that all may use.
+mod amount;
 mod codec;
 mod error;
 mod key;
@@ -25,6 +26,7 @@ mod client;
 
 // The patterns.
 mod idempotency;
+mod limit;
 mod lock;
 
 #[cfg(doctest)]
@@ -36,5 +38,6 @@ pub use client::{Builder, Redkit};
 pub use error::{BoxError, Error, ErrorKind, Result};
 pub use idempotency::{Begin, Claim, Idempotency, WorkState, WorkStatus};
 pub use key::{Id, KeyWriter};
+pub use limit::{Decision, Limiter, Outage, Rate};
 pub use lock::{Guard, Locks};
 pub use topology::Credentials;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::error::{Error, Result};
 
-const LONGEST: Duration = Duration::from_secs(100 * 36_525 * 864);
+pub(crate) const LONGEST: Duration = Duration::from_secs(100 * 36_525 * 864);
 
 /// A checked duration, rounded up to whole milliseconds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

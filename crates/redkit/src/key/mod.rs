@@ -53,6 +53,20 @@ impl Key {
         self
     }
 
+    /// What follows `stem:` in this key, which was made from `stem`.
+    pub(crate) fn after(&self, stem: &Self) -> &[u8] {
+        self.0.get(stem.0.len() + 1..).unwrap_or_default()
+    }
+
+    /// `stem:{id}` for this `stem:id`, so that the id alone decides the Cluster slot. Such a key can have
+    /// no [helper](Self::helper).
+    #[inline]
+    pub(crate) fn tagged_after(mut self, stem: &Self) -> Self {
+        self.0.insert(self.0.len().min(stem.0.len() + 1), b'{');
+        self.0.push(b'}');
+        self
+    }
+
     /// `prefix:aux:role:{this key}`, which lies in the same Cluster slot.
     pub(crate) fn helper(&self, role: &str) -> Self {
         let mut helper = self.auxiliary(role).and("{");

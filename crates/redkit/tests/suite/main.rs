@@ -1,4 +1,5 @@
 //! Every integration test, in one binary so that they link once and share servers. See the `rig` crate's docs.
 
 mod idempotency;
+mod limit;
 mod rig_tools;
