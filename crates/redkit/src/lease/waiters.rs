@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
+use tokio::runtime::Handle;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -34,6 +35,8 @@ pub(crate) struct Waiters {
     occupied: AtomicUsize,
     /// Started by the first waiter.
     listener: OnceLock<AbortOnDropHandle<()>>,
+    /// Where the listener runs: the client's own runtime, as a waiter's may end sooner.
+    home: Handle,
 }
 
 /// What this client's waiters for one key share.
@@ -58,6 +61,8 @@ pub(crate) struct Turn {
     pub(crate) held_here: bool,
     /// That task has left the key to the next waiter here, and has woken no other process.
     pub(crate) passed_on: bool,
+    /// When the last to try here was let in to share the key. Others who can share it need not queue.
+    pub(crate) opened: Option<Instant>,
 }
 
 impl Room {
@@ -80,7 +85,8 @@ impl Room {
 
 impl Waiters {
     pub(super) fn new(channel: Key) -> Self {
-        Self { channel, rooms: Arc::default(), occupied: AtomicUsize::new(0), listener: OnceLock::new() }
+        let (rooms, occupied, listener) = Default::default();
+        Self { channel, rooms, occupied, listener, home: Handle::current() }
     }
 
     /// What this client is called in a line, and where it is woken.
@@ -115,7 +121,7 @@ impl<'a> Waiter<'a> {
                 Some(key) => rooms.lock().get(key).into_iter().for_each(|(room, _)| room.ring()),
                 None => rooms.lock().values().for_each(|(room, _)| room.ring()),
             });
-            AbortOnDropHandle::new(tokio::spawn(subscription))
+            AbortOnDropHandle::new(waiters.home.spawn(subscription))
         });
         let mut rooms = waiters.rooms.lock();
         let (room, count) = rooms.entry(key.clone()).or_default();
@@ -152,7 +158,8 @@ impl Drop for Waiter<'_> {
         }
         rooms.remove(&self.key);
         waiters.occupied.store(rooms.len(), SeqCst);
-        let turn = self.room.turn.lock();
+        // Taken, so that a holder who has already found this room passes nothing on to it.
+        let turn = std::mem::take(&mut *self.room.turn.lock());
         if turn.in_line || turn.passed_on {
             // Sent under the lock, so that it cannot overtake the next waiter's joining.
             let leave = Request::new(&LEAVE, self.key.clone()).batch_arg(&waiters.channel);

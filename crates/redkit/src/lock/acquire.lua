@@ -1,18 +1,25 @@
 -- Takes locks.
 -- KEYS: the fence mark, the lines, then one lock for each call
--- ARGV: lease in ms, manner, the client's channel, detail (unused), then one token for each call
+-- ARGV: lease in ms, manner, the client's channel, then one token for each call
 --   manner: `barge` ignores the line; `defer` yields to it; `queue` yields to it and joins it
 -- Reply: the fence; or, if refused, minus the ms after which to look again (0: unknown)
 local lines, lease, manner, channel = KEYS[2], ARGV[1], ARGV[2], ARGV[3]
 local calls = #KEYS - 2
 local has_lines = manner ~= 'barge' and anyone_waits(lines)
 
+-- One contended lock must not slow the batches of all the others.
+if has_lines and calls > 2 then
+  local texts = redis.pcall('HMGET', lines, unpack(KEYS, 3))
+  has_lines = false
+  for i = 1, #texts do has_lines = has_lines or texts[i] end
+end
+
 if calls > 2 and not has_lines then
   local args, seen, repeated = {digits(calls)}, {}, false
   for i = 1, calls do
     local key = KEYS[i + 2]
     repeated, seen[key] = repeated or seen[key], true
-    args[2 * i], args[2 * i + 1] = key, ARGV[i + 4]
+    args[2 * i], args[2 * i + 1] = key, ARGV[i + 3]
   end
   if not repeated and set_all(args, lease, true) then return next_fence(KEYS[1]) end
 end
@@ -20,7 +27,7 @@ end
 local now = (has_lines or manner == 'queue') and clock_ms()
 local replies, fence = {}
 for i = 1, calls do
-  local key, token = KEYS[i + 2], ARGV[i + 4]
+  local key, token = KEYS[i + 2], ARGV[i + 3]
   local line = now and read_line(lines, key, now)
   local ahead = line and line[1] and line[1].channel ~= channel and line[1]
   local taken = not ahead and redis.pcall('SET', key, token, 'PX', lease, 'NX')

@@ -1,9 +1,10 @@
 //! Getting a [`Guard`]: at once, or by waiting in order here and in turns with other processes.
 
+use std::fmt;
 use std::time::{Duration, Instant};
 
 use super::Guard;
-use super::grip::{Grip, Manner, Scripts};
+use super::grip::{Grip, Manner, Scripts, Want};
 use crate::client::Scope;
 use crate::error::{Error, ErrorKind, Result};
 use crate::key::{Id, Key};
@@ -13,20 +14,17 @@ use crate::span::Span;
 
 /// How long the next waiter leaves it to a holder in this process to ring, before it joins the line.
 const LOCAL_HOLD: Duration = Duration::from_millis(20);
+/// Timers are too coarse to renew anything shorter.
+const SHORTEST_LEASE: Duration = Duration::from_millis(10);
+/// How often in a row a win may be reported too late to be trusted.
+const MOST_LATE_WINS: u32 = 3;
 
 /// What the handles of locks, semaphores and read-write locks have in common.
-#[derive(Clone, Debug)]
-pub(crate) struct Gate {
-    pub(crate) scope: Scope,
-    pub(crate) lease: Duration,
-}
-
-/// What is asked of a gate.
-#[derive(Clone, Copy)]
-pub(crate) struct Want {
-    pub(crate) scripts: &'static Scripts,
-    /// Passed to the acquiring script, as a semaphore's number of permits is.
-    pub(crate) detail: u32,
+#[derive(Clone)]
+pub(super) struct Gate {
+    pub(super) scope: Scope,
+    pub(super) scripts: &'static Scripts,
+    pub(super) lease: Duration,
 }
 
 enum Attempt {
@@ -35,33 +33,53 @@ enum Attempt {
     Refused(Option<Duration>),
 }
 
+impl Attempt {
+    fn guard(self) -> Option<Guard> {
+        match self {
+            Self::Won(guard) => Some(guard),
+            Self::Refused(_) => None,
+        }
+    }
+}
+
 impl Gate {
-    pub(crate) fn new(scope: Scope) -> Self {
-        Self { scope, lease: Duration::from_secs(10) }
+    pub(super) fn new(scope: Scope, scripts: &'static Scripts) -> Self {
+        Self { scope, scripts, lease: Duration::from_secs(10) }
     }
 
-    /// One attempt, which pays no heed to those who wait.
-    pub(crate) async fn try_enter(&self, want: Want, id: impl Id) -> Result<Option<Guard>> {
+    /// The lease, checked for a call about `key`.
+    pub(super) fn length(&self, key: &Key) -> Result<Span> {
+        let length = Span::positive("lease", self.lease).map_err(|error| error.about(key))?;
+        if self.lease < SHORTEST_LEASE {
+            let cause =
+                format!("the lease of {:?} is too short; the least is {SHORTEST_LEASE:?}", self.lease);
+            return Err(Error::invalid(cause).about(key));
+        }
+        Ok(length)
+    }
+
+    /// One attempt, which takes no place in line.
+    pub(super) async fn try_enter(&self, want: Want, id: impl Id) -> Result<Option<Guard>> {
         let timer = self.scope.meter().timer();
-        let attempt = async { self.attempt(want, self.scope.key(&id)?, Manner::Barge).await };
-        let guard = attempt.await.map(|attempt| match attempt {
-            Attempt::Won(guard) => Some(guard),
-            Attempt::Refused(_) => None,
-        });
+        // A stream of readers who passed the line would keep a writer out for ever.
+        let manner = if want == Want::Read { Manner::Defer } else { Manner::Barge };
+        let attempt = async { self.attempt(want, &self.scope.key(&id)?, manner).await };
+        let guard = attempt.await.map(Attempt::guard);
         timer.finish(guard, |guard| if guard.is_some() { Outcome::Acquired } else { Outcome::Held })
     }
 
     /// Waits for as long as it takes, or is `Busy` after `wait`.
-    pub(crate) async fn enter(&self, want: Want, id: impl Id, wait: Option<Duration>) -> Result<Guard> {
+    pub(super) async fn enter(&self, want: Want, id: impl Id, wait: Option<Duration>) -> Result<Guard> {
         let timer = self.scope.meter().timer();
         let guard = async {
             let key = self.scope.key(&id)?;
-            let wait = wait.map(|wait| Span::or_none("wait", wait)).transpose()?.map(Span::duration);
+            let wait = wait.map(|wait| Span::or_none("wait", wait)).transpose();
+            let wait = wait.map_err(|error| error.about(&key))?.map(Span::duration);
             let deadline = wait.map(|wait| Instant::now() + wait);
             let waits = wait != Some(Duration::ZERO);
             if !waits || self.scope.runtime().waiters.room(&key).is_none() {
                 let manner = if waits { Manner::Defer } else { Manner::Barge };
-                if let Attempt::Won(guard) = self.attempt(want, key.clone(), manner).await? {
+                if let Attempt::Won(guard) = self.attempt(want, &key, manner).await? {
                     return Ok(guard);
                 }
             }
@@ -77,24 +95,35 @@ impl Gate {
 
     /// `None` at the deadline. An attempt under way then is heard out, so an outage is never `Busy`.
     async fn wait(&self, want: Want, key: &Key, deadline: Option<Instant>) -> Result<Option<Guard>> {
+        // Bad input is not left to wait for its turn.
+        self.check(want, key)?;
         let mut waiter = Waiter::new(self.scope.runtime(), key.clone());
         let room = waiter.room().clone();
         let left = || deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
         let queued = Instant::now();
-        let front = match left() {
-            Some(left) => tokio::time::timeout(left, room.front.lock()).await.ok(),
-            None => Some(room.front.lock().await),
-        };
-        if let Some(outage) = room.outage_since(queued) {
-            return Err(outage);
-        }
-        if front.is_none() {
-            // Out of time behind others here. Only Redis can say whether that is because the key is held.
-            return match self.attempt(want, key.clone(), Manner::Defer).await? {
-                Attempt::Won(guard) => Ok(Some(guard)),
-                Attempt::Refused(_) => Ok(None),
+        let mut may_follow = want == Want::Read;
+        let _front = loop {
+            let front = match left() {
+                Some(left) => tokio::time::timeout(left, room.front.lock()).await.ok(),
+                None => Some(room.front.lock().await),
             };
-        }
+            if let Some(outage) = room.outage_since(queued) {
+                return Err(outage);
+            }
+            let Some(front) = front else {
+                // Out of time behind others here. Only Redis can say whether that is because the key is held.
+                return Ok(self.attempt(want, key, Manner::Defer).await?.guard());
+            };
+            let Some(opened) = room.turn.lock().opened.filter(|_| std::mem::take(&mut may_follow)) else {
+                break front;
+            };
+            // The readers who waited with one that got in share its turn, and go all at once.
+            drop(front);
+            let manner = if queued <= opened { Manner::Barge } else { Manner::Defer };
+            if let Attempt::Won(guard) = self.attempt(want, key, manner).await? {
+                return Ok(Some(guard));
+            }
+        };
         waiter.about_to_look();
         if room.turn.lock().held_here {
             waiter.pause(Some(left().map_or(LOCAL_HOLD, |left| left.min(LOCAL_HOLD)))).await;
@@ -102,10 +131,9 @@ impl Gate {
         loop {
             waiter.about_to_look();
             let manner = room.turn.lock().next_manner();
-            let attempt = self.attempt(want, key.clone(), manner).await;
-            match attempt.inspect_err(|error| room.note_outage(error))? {
+            match self.attempt(want, key, manner).await.inspect_err(|error| room.note_outage(error))? {
                 Attempt::Won(guard) => {
-                    room.turn.lock().won(manner, want.scripts.exclusive);
+                    room.turn.lock().won(manner, want);
                     return Ok(Some(guard));
                 }
                 Attempt::Refused(_) if left() == Some(Duration::ZERO) => return Ok(None),
@@ -115,18 +143,40 @@ impl Gate {
         }
     }
 
-    async fn attempt(&self, want: Want, key: Key, manner: Manner) -> Result<Attempt> {
-        let runtime = self.scope.runtime();
-        let length = Span::positive("lease", self.lease).map_err(|error| error.about(&key))?;
-        let bid =
-            Bid::new(runtime, Grip { scripts: want.scripts, key, token: runtime.tokens.signed(), length });
-        let answer = bid.send(bid.terms.acquire(manner, runtime.waiters.channel(), want.detail)).await?;
-        Ok(match answer.reply.int(&bid.terms.key)? {
-            fence @ 1.. => {
-                Attempt::Won(Guard::new(self.scope.clone(), bid.won(answer.sent), fence.unsigned_abs()))
+    async fn attempt(&self, want: Want, key: &Key, manner: Manner) -> Result<Attempt> {
+        let (runtime, length) = (self.scope.runtime(), self.check(want, key)?);
+        for _ in 0..MOST_LATE_WINS {
+            let token = runtime.tokens.signed();
+            let bid = Bid::new(runtime, Grip { scripts: self.scripts, key: key.clone(), token, length });
+            let answer = bid.send(bid.terms.acquire(manner, runtime.waiters.channel(), want)).await?;
+            let fence = match answer.reply.int(key)? {
+                fence @ 1.. => fence.unsigned_abs(),
+                0 => return Ok(Attempt::Refused(None)),
+                hint => return Ok(Attempt::Refused(Some(Duration::from_millis(hint.unsigned_abs())))),
+            };
+            // One that is dropped here is released ahead of the next try.
+            let lease = bid.won(answer.sent);
+            if lease.is_held() {
+                return Ok(Attempt::Won(Guard::new(self.scope.clone(), lease, fence)));
             }
-            0 => Attempt::Refused(None),
-            hint => Attempt::Refused(Some(Duration::from_millis(hint.unsigned_abs()))),
-        })
+        }
+        let cause = format!(
+            "the lease of {:?} ran out before Redis's reply came, {MOST_LATE_WINS} times in a row",
+            self.lease
+        );
+        Err(Error::new(ErrorKind::LeaseLost, cause).about(key))
+    }
+
+    fn check(&self, want: Want, key: &Key) -> Result<Span> {
+        if want == Want::Permit(0) {
+            return Err(Error::invalid("the semaphore has no permits").about(key));
+        }
+        self.length(key)
+    }
+}
+
+impl fmt::Debug for Gate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?} with a lease of {:?}", self.scope, self.lease)
     }
 }

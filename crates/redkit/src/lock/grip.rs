@@ -6,13 +6,34 @@ use crate::lease::Terms;
 use crate::span::Span;
 use crate::token::Token;
 
-/// Three scripts that take the keys and arguments of the lock's, and reply as those do.
-pub(crate) struct Scripts {
-    pub(crate) acquire: &'static Op,
-    pub(crate) renew: &'static Op,
-    pub(crate) release: &'static Op,
-    /// While one holds it, nobody else can.
-    pub(crate) exclusive: bool,
+/// Scripts that take the keys and arguments of the lock's, and reply as those do.
+pub(super) struct Scripts {
+    pub(super) acquire: &'static Op,
+    pub(super) renew: &'static Op,
+    pub(super) release: &'static Op,
+    pub(super) holders: &'static Op,
+}
+
+impl Scripts {
+    pub(super) fn renewal(&self, key: Key, token: &[u8], length: Span) -> Request {
+        Request::new(self.renew, key).batch_arg(length).arg(token)
+    }
+
+    /// `wake`: whether the next client in line is told.
+    #[inline]
+    pub(super) fn release(&self, key: Key, token: &[u8], wake: bool) -> Request {
+        Request::new(self.release, key).batch_arg(if wake { "wake" } else { "quiet" }).arg(token)
+    }
+}
+
+/// What is asked of a gate.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Want {
+    Lock,
+    /// One of this many.
+    Permit(u32),
+    Read,
+    Write,
 }
 
 /// How an attempt treats the clients that are in line.
@@ -32,26 +53,29 @@ pub(super) struct Grip {
 
 impl Grip {
     #[inline]
-    pub(super) fn acquire(&self, manner: Manner, channel: &Key, detail: u32) -> Request {
+    pub(super) fn acquire(&self, manner: Manner, channel: &Key, want: Want) -> Request {
         // Only a client in line needs a name, and a short request is a quicker one.
         let (manner, channel) = match manner {
             Manner::Barge => ("barge", &[][..]),
             Manner::Defer => ("defer", &[][..]),
             Manner::Queue => ("queue", channel.as_bytes()),
         };
-        Request::new(self.scripts.acquire, self.key.clone())
+        let request = Request::new(self.scripts.acquire, self.key.clone())
             .batch_arg(self.length)
             .batch_arg(manner)
             .batch_arg(channel)
-            .batch_arg(detail)
-            .arg(&self.token)
+            .arg(&self.token);
+        match want {
+            Want::Lock => request,
+            Want::Permit(permits) => request.batch_arg(permits),
+            Want::Read => request.batch_arg("read"),
+            Want::Write => request.batch_arg("write"),
+        }
     }
 
-    /// `wake`: whether the next client in line is told.
     #[inline]
     pub(super) fn release_and(&self, wake: bool) -> Request {
-        let request = Request::new(self.scripts.release, self.key.clone());
-        request.batch_arg(if wake { "wake" } else { "quiet" }).arg(&self.token)
+        self.scripts.release(self.key.clone(), self.token.as_bytes(), wake)
     }
 }
 
@@ -65,7 +89,7 @@ impl Terms for Grip {
     }
 
     fn renew(&self) -> Request {
-        Request::new(self.scripts.renew, self.key.clone()).batch_arg(self.length).arg(&self.token)
+        self.scripts.renewal(self.key.clone(), self.token.as_bytes(), self.length)
     }
 
     fn release(&self) -> Request {

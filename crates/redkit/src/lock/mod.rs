@@ -1,21 +1,26 @@
-//! Locks: renewed while held, released on drop, fenced.
+//! Locks, semaphores and read-write locks: renewed while held, released on drop, fenced.
 
 mod gate;
 mod grip;
 mod guard;
+mod hold;
+mod holder;
 mod ops;
+mod shared;
 mod turn;
 
 use std::time::Duration;
 
-use gate::{Gate, Want};
+use gate::Gate;
+use grip::Want;
 pub use guard::Guard;
+pub use hold::Hold;
+pub use holder::Holder;
+pub use shared::{RwLocks, Semaphores};
 
 use crate::client::Redkit;
 use crate::error::{Error, Result};
 use crate::key::{Id, Kind};
-
-const LOCK: Want = Want { scripts: &ops::LOCK, detail: 0 };
 
 /// The locks of one name, one for each id, shared by every process.
 ///
@@ -39,12 +44,13 @@ pub struct Locks {
 impl Redkit {
     /// The locks called `name`, at the keys `prefix:lock:name:id`.
     pub fn locks(&self, name: &str) -> Locks {
-        Locks { gate: Gate::new(self.scope(Kind::Lock, name)) }
+        Locks { gate: Gate::new(self.scope(Kind::Lock, name), &ops::LOCK) }
     }
 }
 
 impl Locks {
-    /// How long a dead holder keeps others waiting. A live one may hold on for any time. Default: 10 s.
+    /// How long a dead holder keeps others waiting. A live one may hold on for any time. Default: 10 s;
+    /// at least 10 ms.
     #[must_use]
     pub fn lease(mut self, lease: Duration) -> Self {
         self.gate.lease = lease;
@@ -72,7 +78,7 @@ impl Locks {
         E: From<Error> + Send,
         R: Send,
     {
-        let guard = self.gate.enter(LOCK, id, Some(wait)).await?;
+        let guard = self.gate.enter(Want::Lock, id, Some(wait)).await?;
         let result = guard.lease.protect(async { work(guard.fence()).await }).await?;
         // Awaited so that whoever is told of the result finds the lock free. A failure is retried and
         // logged in the background.
@@ -85,13 +91,28 @@ impl Locks {
     ///
     /// Dropping the future gives up the place in line, and the lock if it had just been won.
     pub async fn lock(&self, id: impl Id) -> Result<Guard> {
-        self.gate.enter(LOCK, id, None).await
+        self.gate.enter(Want::Lock, id, None).await
     }
 
     /// Takes the lock if it is free, even ahead of waiters. `None` always means that someone holds it.
     ///
     /// Dropping the future releases the lock if it had been won.
     pub async fn try_lock(&self, id: impl Id) -> Result<Option<Guard>> {
-        self.gate.try_enter(LOCK, id).await
+        self.gate.try_enter(Want::Lock, id).await
+    }
+
+    /// Who holds the lock now, if anyone. It changes nothing, so the future can be dropped.
+    pub async fn holder(&self, id: impl Id) -> Result<Option<Holder>> {
+        Ok(self.gate.holders(id).await?.pop())
+    }
+
+    /// Takes the lock from whoever holds it now, wakes the next waiter, and tells who it was.
+    ///
+    /// This is for repairs. A live holder finds out only at its next renewal, so until then two can believe
+    /// that they hold the lock, and only the [fence](Guard::fence) tells them apart.
+    ///
+    /// If the future is dropped, the lock may or may not have been freed.
+    pub async fn force_unlock(&self, id: impl Id) -> Result<Option<Holder>> {
+        Ok(self.gate.evict(id).await?.pop())
     }
 }

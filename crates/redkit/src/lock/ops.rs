@@ -1,4 +1,4 @@
-//! The scripts of a lock.
+//! The scripts of a lock, which is a string key that holds its holder's token.
 
 use super::grip::Scripts;
 use crate::engine::{Keys, Op, lua};
@@ -22,5 +22,7 @@ static RELEASE: Op =
         .slot_keys(&["line"])
         .clean_up();
 
+static HOLDERS: Op = Op::script(lua!("holders.lua")).reads();
+
 pub(super) static LOCK: Scripts =
-    Scripts { acquire: &ACQUIRE, renew: &RENEW, release: &RELEASE, exclusive: true };
+    Scripts { acquire: &ACQUIRE, renew: &RENEW, release: &RELEASE, holders: &HOLDERS };

@@ -1,7 +1,7 @@
 -- Frees the locks that are still held under their tokens.
 -- KEYS: the lines, then one lock for each call
 -- ARGV: `wake` to wake the next client in line, or `quiet`; then one token for each call
--- Reply: 1 if freed, 0 if the lock was gone or someone else's
+-- Reply: 1 if freed, 0 if the lock was gone or someone else's; an error for a key of another type
 local calls = #KEYS - 1
 local holders, freed, count = get_all(2, #KEYS), {}, 0
 for i = 1, calls do
@@ -25,5 +25,6 @@ for i = 1, calls do
   local key = KEYS[i + 1]
   replies[i] = holders[i] == ARGV[i + 1] and not told[key] and 1 or 0
   told[key] = told[key] or replies[i] == 1
+  if not holders[i] then replies[i] = redis.pcall('STRLEN', key) end
 end
 return replies

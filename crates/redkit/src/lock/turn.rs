@@ -6,13 +6,14 @@
 
 use std::time::{Duration, Instant};
 
-use super::grip::Manner;
+use super::grip::{Manner, Want};
 use crate::lease::Turn;
 
 const TURN: Duration = Duration::from_micros(1500);
 
 impl Turn {
     pub(super) fn next_manner(&mut self) -> Manner {
+        self.opened = None;
         if self.passed_on {
             return Manner::Barge;
         }
@@ -20,13 +21,16 @@ impl Turn {
         Manner::Queue
     }
 
-    pub(super) fn won(&mut self, manner: Manner, exclusive: bool) {
+    pub(super) fn won(&mut self, manner: Manner, want: Want) {
+        // A writer takes no turns: the next waiter here may be a reader, who must not pass those in line.
+        let takes_turns = want == Want::Lock;
         if manner == Manner::Queue {
             self.in_line = false;
-            self.began = exclusive.then(Instant::now);
+            self.began = takes_turns.then(Instant::now);
         }
         self.passed_on = false;
-        self.held_here = exclusive;
+        self.held_here = takes_turns;
+        self.opened = (want == Want::Read).then(Instant::now);
     }
 
     /// Notes that a holder here lets go. True if the next waiter here is to have the lock.

@@ -1,12 +1,12 @@
 -- A number above every earlier one: the clock, or the last fence plus one if the clock has gone back.
--- Needs clock.lua.
-local function next_fence(mark)
-  local a_week = '604800000'
+-- With `count`, it is the first of that many in a row. Needs clock.lua.
+local function next_fence(mark, count)
+  local a_week, more = '604800000', (count or 1) - 1
   local fence = clock_us()
-  local last = tonumber(redis.pcall('SET', mark, digits(fence), 'PX', a_week, 'GET') or 0)
+  local last = tonumber(redis.pcall('SET', mark, digits(fence + more), 'PX', a_week, 'GET') or 0)
   if not last or last >= fence then
     fence = math.max(fence, (last or 0) + 1)
-    redis.call('SET', mark, digits(fence), 'PX', a_week)
+    redis.call('SET', mark, digits(fence + more), 'PX', a_week)
   end
   return fence
 end
