@@ -39,6 +39,5 @@ pub use error::{BoxError, Error, ErrorKind, Result};
 pub use idempotency::{Begin, Claim, Idempotency, WorkState, WorkStatus};
 pub use key::{Id, KeyWriter};
 pub use limit::{Decision, Limiter, Outage, Rate};
-pub use lock::{Guard, Locks};
 pub use lock::{Guard, Hold, Holder, Locks, RwLocks, Semaphores};
 pub use topology::Credentials;
