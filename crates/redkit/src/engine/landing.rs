@@ -117,7 +117,8 @@ impl Landing<'_> {
     /// `in_company`: the error was for a batch of several, so it may be some other call's doing.
     fn follow(&mut self, mut entry: Entry, verdict: &Verdict, cause: Error, in_company: bool) {
         match verdict {
-            Verdict::Ask(importer) if !entry.asking => {
+            // Redis 6.2 says `ASK` if any key of a batch has left, and the others would look absent there.
+            Verdict::Ask(importer) if !entry.asking && !in_company => {
                 entry.alone = true;
                 self.fates.asked.push((importer.clone(), entry));
             }
