@@ -35,7 +35,8 @@ impl Verdict {
 pub(super) fn judge(error: &ServerError, node: &Address) -> (Verdict, String) {
     let words = server_words(error);
     // Redis 6.2 wraps an error raised inside a script in one of its own.
-    let unwrapped = words.strip_prefix("ERR Error running script").and_then(|rest| rest.rsplit_once(": "));
+    let is_wrapped = words.starts_with("ERR Error running script") || words.starts_with("@user_script");
+    let unwrapped = words.rsplit_once(": ").filter(|_| is_wrapped);
     let mut parts = unwrapped.map_or(&*words, |(_, inner)| inner).trim_start_matches('-').split_whitespace();
     let code = parts.next().unwrap_or_default();
     let mut redirect = || {
