@@ -13,7 +13,7 @@ pub(super) const MARK_ROLE: &str = "confirm";
 /// Ends `flight` with a write and a `WAIT`. The write makes `WAIT` cover everything that the flight saw:
 /// a call that only finds "already done" writes nothing, and would be confirmed by no replica at all.
 pub(super) fn write(flight: &mut Pipeline, mark: &Key, importing: bool, replicas: u32, timeout: Duration) {
-    // Two flights can be in the air, and both must land before their connection is taken for dead.
+    // A call may wait for the flight ahead and then for its own, and both must end within its timeout.
     let limit = (timeout.as_millis() * 2 / 5).max(1) as u64;
     if importing {
         flight.cmd("ASKING");

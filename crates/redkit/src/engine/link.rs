@@ -113,6 +113,11 @@ impl Link {
     fn next_flight_size(&self, confirmed: bool) -> Option<usize> {
         let (queued, in_the_air) = (self.queued(), self.flights.len());
         let under_way = queued + self.flights.iter().map(|flight| flight.calls).sum::<usize>();
+        // A `WAIT` holds up what follows it anyway, and Valkey 9.0 and 9.1 can hang on a command that
+        // arrives in pieces meanwhile.
+        if self.flights.back().is_some_and(|flight| flight.replicas > 0) {
+            return None;
+        }
         let (may_leave, most) = if confirmed {
             (in_the_air < CONFIRMED_FLIGHTS, 8 * MOST_CALLS)
         } else {
