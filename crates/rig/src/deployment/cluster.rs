@@ -162,6 +162,11 @@ impl Deployment {
             }
             replica.is_primary().then_some(())
         });
+        if orderly {
+            // Redis 6.2 stays paused for ten seconds, and confirms no write as a replica meanwhile.
+            until("the old primary steps down", || primary.follows(replica).then_some(()));
+            primary.tell(("CLIENT", "UNPAUSE"));
+        }
         self.await_agreement();
     }
 }
