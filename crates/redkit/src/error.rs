@@ -94,6 +94,14 @@ impl Error {
         self
     }
 
+    /// This error as that of a call whose other parts may have written, so that it did not go without effect.
+    pub(crate) fn after_other_writes(self) -> Self {
+        match self.kind() {
+            ErrorKind::Unavailable => self.with_kind(ErrorKind::OutcomeUnknown),
+            _ => self,
+        }
+    }
+
     pub(crate) fn with_source(mut self, source: BoxError) -> Self {
         Arc::make_mut(&mut self.0).source = Some(Arc::new(source));
         self

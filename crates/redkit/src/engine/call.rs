@@ -10,6 +10,7 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 
+use super::op::Effect;
 use super::reply::Answer;
 use super::request::Request;
 use crate::error::{Error, Result};
@@ -78,6 +79,10 @@ impl Ticket {
 
     pub(crate) fn key(&self) -> &Key {
         &self.call.request.key
+    }
+
+    pub(super) fn is_write(&self) -> bool {
+        self.call.request.op.effect != Effect::Read
     }
 
     /// False while the call waits for room in the client's queue, which it does only when polled.

@@ -77,7 +77,7 @@ impl Engine {
     }
 
     /// Makes any number of calls in bounded memory, and reads their replies in order. Stops at the first
-    /// error, by when some later calls may have run.
+    /// error, by when some later calls may have run; it is `Unavailable` only if none of them wrote.
     pub(crate) async fn call_all<T>(
         &self,
         requests: impl Iterator<Item = Result<Request>>,
@@ -94,7 +94,13 @@ impl Engine {
                 tickets.push_back(self.send(request?));
             }
             let Some(mut ticket) = tickets.pop_front() else { return Ok(results) };
-            results.push(read((&mut ticket).await?.reply, ticket.key())?);
+            match (&mut ticket).await {
+                Ok(answer) => results.push(read(answer.reply, ticket.key())?),
+                Err(error) => {
+                    let wrote = ticket.is_write() && (!results.is_empty() || any_wrote(tickets).await);
+                    return Err(if wrote { error.after_other_writes() } else { error });
+                }
+            }
         }
     }
 
@@ -149,6 +155,15 @@ impl Engine {
         self.inbox.wind_down(Phase::Closing(Instant::now() + self.timeout()));
         self.inbox.ended.cancelled().await;
     }
+}
+
+async fn any_wrote(tickets: VecDeque<Ticket>) -> bool {
+    for ticket in tickets {
+        if ticket.await.err().is_none_or(|error| error.may_have_written()) {
+            return true;
+        }
+    }
+    false
 }
 
 impl Drop for Engine {
