@@ -2,6 +2,8 @@
 
 mod id;
 mod kind;
+#[cfg(test)]
+mod tests;
 
 use std::borrow::Borrow;
 use std::fmt;
