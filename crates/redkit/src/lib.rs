@@ -10,6 +10,7 @@
 mod amount;
 mod codec;
 mod error;
+mod format;
 mod key;
 mod observe;
 mod span;
@@ -25,9 +26,12 @@ mod lease;
 mod client;
 
 // The patterns.
+mod dedup;
+mod hashes;
 mod idempotency;
 mod limit;
 mod lock;
+mod values;
 
 #[cfg(doctest)]
 mod manual;
@@ -35,9 +39,12 @@ mod manual;
 pub mod testing;
 
 pub use client::{Builder, Redkit};
+pub use dedup::{Dedup, Split};
 pub use error::{BoxError, Error, ErrorKind, Result};
+pub use hashes::Hashes;
 pub use idempotency::{Begin, Claim, Idempotency, WorkState, WorkStatus};
 pub use key::{Id, KeyWriter};
 pub use limit::{Decision, Limiter, Outage, Rate};
 pub use lock::{Guard, Hold, Holder, Locks, RwLocks, Semaphores};
 pub use topology::Credentials;
+pub use values::{Lifetime, Values};

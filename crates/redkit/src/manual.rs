@@ -9,4 +9,6 @@ macro_rules! pages {
 
 pages! {
     readme "README.md",
+    dedup "docs/dedup.md",
+    values "docs/values.md",
 }

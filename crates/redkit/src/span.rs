@@ -5,6 +5,8 @@ use std::time::Duration;
 use crate::error::{Error, Result};
 
 pub(crate) const LONGEST: Duration = Duration::from_secs(100 * 36_525 * 864);
+/// How long data lives when its caller does not say.
+pub(crate) const DEFAULT_TTL: Duration = Duration::from_secs(30 * 60);
 
 /// A checked duration, rounded up to whole milliseconds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

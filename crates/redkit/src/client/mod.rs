@@ -1,6 +1,7 @@
 //! The client, and what its handles share. Each pattern adds its own constructor to [`Redkit`].
 
 mod builder;
+mod calls;
 mod names;
 mod scope;
 

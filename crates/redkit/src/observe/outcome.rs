@@ -71,3 +71,15 @@ outcomes! {
         Load "load_error",
     }
 }
+
+impl Outcome {
+    /// For a read.
+    pub(crate) fn found<T>(value: &Option<T>) -> Self {
+        if value.is_some() { Self::Hit } else { Self::Miss }
+    }
+
+    /// For a call that only the first of its kind wins.
+    pub(crate) fn first(is_first: &bool) -> Self {
+        if *is_first { Self::First } else { Self::Repeated }
+    }
+}

@@ -1,5 +1,8 @@
 //! Every integration test, in one binary so that they link once and share servers. See the `rig` crate's docs.
 
+mod dedup;
+mod hashes;
 mod idempotency;
 mod limit;
 mod rig_tools;
+mod values;

@@ -1,0 +1,55 @@
+//! Counted calls, for the methods that are one request, or one for each id.
+
+use super::Scope;
+use crate::engine::{Reply, Request};
+use crate::error::Result;
+use crate::key::{Id, Key};
+use crate::observe::Outcome;
+
+impl Scope {
+    /// The key of each id.
+    pub(crate) fn keys<I: Id>(&self, ids: &[I]) -> impl Iterator<Item = Result<Key>> + Send {
+        ids.iter().map(|id| self.key(id))
+    }
+
+    /// Builds a request, sends it, reads its reply, and counts how that ended.
+    pub(crate) async fn call<T>(
+        &self,
+        request: impl FnOnce() -> Result<Request>,
+        read: impl FnOnce(Reply, &Key) -> Result<T>,
+        outcome: impl FnOnce(&T) -> Outcome,
+    ) -> Result<T> {
+        let timer = self.meter().timer();
+        let result = async { self.engine().call(request()?, read).await }.await;
+        timer.finish(result, outcome)
+    }
+
+    /// As [`call`](Self::call) for any number of requests. Each answer is counted, or else the one error.
+    pub(crate) async fn call_all<T>(
+        &self,
+        requests: impl Iterator<Item = Result<Request>>,
+        read: impl FnMut(Reply, &Key) -> Result<T>,
+        outcome: impl Fn(&T) -> Outcome,
+    ) -> Result<Vec<T>> {
+        let answers = async {
+            self.stem()?;
+            self.engine().call_all(requests, read).await
+        };
+        let answers = answers.await.inspect_err(|error| self.meter().count(error.kind().into(), 1))?;
+        answers.iter().for_each(|answer| self.meter().count(outcome(answer), 1));
+        Ok(answers)
+    }
+
+    /// A write whose reply is yes or no.
+    pub(crate) async fn write(&self, request: impl FnOnce() -> Result<Request>) -> Result<bool> {
+        self.call(request, |reply, _| Ok(reply.is_yes()), |_| Outcome::Done).await
+    }
+
+    /// Writes that were all built first, so that one bad id or value stops them all. Counts the yeses.
+    pub(crate) async fn write_all(&self, requests: Result<Vec<Request>>) -> Result<usize> {
+        let requests = requests.inspect_err(|error| self.meter().count(error.kind().into(), 1))?;
+        let answers =
+            self.call_all(requests.into_iter().map(Ok), |reply, _| Ok(reply.is_yes()), |_| Outcome::Done);
+        Ok(answers.await?.into_iter().filter(|&yes| yes).count())
+    }
+}

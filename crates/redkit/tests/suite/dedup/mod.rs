@@ -1,0 +1,4 @@
+//! De-duplication.
+
+mod basics;
+mod faults;

@@ -1,0 +1,6 @@
+//! Typed values.
+
+mod bad_input;
+mod basics;
+mod faults;
+mod storage;
