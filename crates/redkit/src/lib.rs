@@ -28,6 +28,7 @@ mod client;
 // The patterns.
 mod dedup;
 mod hashes;
+mod cache;
 mod idempotency;
 mod limit;
 mod lock;
@@ -38,6 +39,7 @@ mod manual;
 #[cfg(feature = "testing")]
 pub mod testing;
 
+pub use cache::{Cache, Lookup};
 pub use client::{Builder, Redkit};
 pub use dedup::{Dedup, Split};
 pub use error::{BoxError, Error, ErrorKind, Result};

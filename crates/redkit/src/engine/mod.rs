@@ -38,6 +38,7 @@ pub(crate) use rules::Settings;
 use crate::error::Result;
 use crate::key::Key;
 use crate::topology::{self, Topology};
+pub(crate) use crate::topology::{Tracked, Tracking};
 
 /// How many calls of one long list are under way at once.
 pub(crate) const WINDOW: usize = 2048;
@@ -45,6 +46,9 @@ pub(crate) const WINDOW: usize = 2048;
 pub(crate) struct Engine {
     inbox: Arc<Inbox>,
     topology: Arc<Topology>,
+    tracker: topology::Tracker,
+    /// Where the dispatcher runs, which may outlive the runtime of a caller.
+    runtime: tokio::runtime::Handle,
 }
 
 impl Engine {
@@ -52,7 +56,12 @@ impl Engine {
     pub(crate) fn start(topology: Topology, settings: Settings, seed: u64) -> Self {
         let (inbox, topology) = (Arc::new(Inbox::new()), Arc::new(topology));
         tokio::spawn(Dispatcher::new(inbox.clone(), topology.clone(), Rules::new(settings, seed)).run());
-        Self { inbox, topology }
+        Self {
+            inbox,
+            topology,
+            tracker: topology::Tracker::default(),
+            runtime: tokio::runtime::Handle::current(),
+        }
     }
 
     pub(crate) fn timeout(&self) -> Duration {
@@ -143,6 +152,21 @@ impl Engine {
         let subscription = topology::subscribe(self.topology.clone(), channel.as_bytes().to_vec(), hear);
         let ended = self.inbox.ended.clone();
         async move { _ = ended.run_until_cancelled(subscription).await }
+    }
+
+    /// Tells `copies` of every change to a key under one of `prefixes`, for as long as the result lives.
+    pub(crate) fn track(&self, prefixes: Vec<Vec<u8>>, copies: Arc<dyn Tracked>) -> Arc<Tracking> {
+        let (tracking, is_first) = self.tracker.add(prefixes, copies);
+        if is_first {
+            let ended = self.inbox.ended.clone();
+            self.runtime.spawn(ended.run_until_cancelled_owned(self.tracker.run(self.topology.clone())));
+        }
+        tracking
+    }
+
+    /// True once it is known that this is no Cluster, so that one command may name any keys.
+    pub(crate) fn is_one_server(&self) -> bool {
+        self.topology.is_one_server()
     }
 
     /// Whether `close` has been called, which is how a loop that outlives outages knows to stop.

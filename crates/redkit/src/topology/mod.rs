@@ -14,6 +14,7 @@ mod subscription;
 mod target;
 #[cfg(feature = "tls")]
 mod tls;
+mod tracking;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -33,6 +34,7 @@ pub(crate) use subscription::subscribe;
 pub(crate) use target::{Address, Seeds, Target};
 #[cfg(feature = "tls")]
 pub(crate) use tls::TlsFiles;
+pub(crate) use tracking::{Tracked, Tracker, Tracking};
 
 use crate::error::{Error, ErrorKind, Result};
 
@@ -40,6 +42,8 @@ use crate::error::{Error, ErrorKind, Result};
 const POLL: Duration = Duration::from_secs(1);
 /// The least time between two looks, however many calls ask for one.
 const POLL_GAP: Duration = Duration::from_millis(100);
+/// How long to leave it before asking again for pushes that a server has refused.
+const AFTER_REFUSAL: Duration = Duration::from_secs(30);
 
 /// The primaries, and what each one serves.
 pub(crate) struct Routes {
@@ -114,6 +118,11 @@ impl Topology {
             }
         });
         try_join_all(pings).await.map(drop)
+    }
+
+    /// True once it is known that this is no Cluster, so that one command may name any keys.
+    pub(crate) fn is_one_server(&self) -> bool {
+        self.view.borrow().as_ref().is_ok_and(|routes| routes.owners.is_none())
     }
 
     /// Asks for a look at the layout now, because something suggests that it has changed.

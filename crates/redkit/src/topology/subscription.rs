@@ -1,14 +1,11 @@
 //! A subscription that outlives connections and failovers.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use redis::{PushInfo, PushKind, Value};
 
-use super::{POLL, POLL_GAP, Topology, server_words};
+use super::{AFTER_REFUSAL, POLL, POLL_GAP, Topology, server_words};
 use crate::error::{Error, ErrorKind, Result};
-
-const AFTER_REFUSAL: Duration = Duration::from_secs(30);
 
 /// Passes each message on `channel` to `hear`, and `None` each time the subscription starts, since
 /// messages may have been missed before. Never returns. Any node will do: a Cluster relays messages.

@@ -2,6 +2,7 @@
 
 mod dedup;
 mod hashes;
+mod cache;
 mod idempotency;
 mod limit;
 mod rig_tools;

@@ -1,0 +1,8 @@
+-- Ends the leases that are still held under their tokens, and stores nothing.
+-- KEYS: the lines, then for each call the entry and its lease
+-- ARGV: one token for each call
+-- Reply: 1
+for i, token in ipairs(ARGV) do
+  if redis.pcall('GET', KEYS[2 * i + 1]) == token then end_lease(KEYS[2 * i], KEYS[2 * i + 1]) end
+end
+return 1

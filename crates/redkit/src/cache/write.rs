@@ -1,0 +1,122 @@
+//! Overwriting and invalidating.
+
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use scopeguard::ScopeGuard;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::entry::{self, lease_key};
+use super::policy::Policy;
+use super::read::Fallback;
+use super::shared::Invalidation;
+use super::{Cache, ops};
+use crate::engine::{Reply, Request, WINDOW};
+use crate::error::Result;
+use crate::key::{Id, Key};
+use crate::observe::Outcome;
+
+impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Cache<T> {
+    /// Stores `value`, and cancels any load of `id` that is under way.
+    ///
+    /// After a database write prefer [`invalidate`](Self::invalidate): two writers' `set`s can arrive in
+    /// another order than their commits.
+    ///
+    /// If the call fails in Redis or the future is dropped, `id` is invalidated in the background.
+    pub async fn set(&self, id: impl Id, value: &T) -> Result<()> {
+        self.counted(async {
+            let policy = self.policy()?;
+            let key = self.scope.key(&id)?;
+            let json = self.scope.encode(&key, value)?;
+            let unless_stored = scopeguard::guard((), |()| drop(self.remove_entry(key.clone(), policy)));
+            let stored = entry::join(&self.stamp(policy, Fallback::None).await?, json);
+            let request = Request::new(&ops::SET, key.clone()).item_key(&lease_key(&key));
+            self.scope.engine().send(request.payload(stored).arg(policy.lifetime(true))).await?;
+            ScopeGuard::into_inner(unless_stored);
+            self.shared.forget_copy(&key);
+            Ok(())
+        })
+        .await
+    }
+
+    /// Removes what is cached for `id`. Call it after the database write has been committed.
+    ///
+    /// After `Ok`, no load that began earlier is stored, or handed to a caller that begins later.
+    ///
+    /// If the call fails or the future is dropped, it is retried in the background, and until it lands
+    /// this client takes `id` straight to the loader.
+    pub async fn invalidate(&self, id: impl Id) -> Result<()> {
+        self.counted(async { self.remove_entry(self.scope.key(&id)?, self.policy()?).landed().await }).await
+    }
+
+    /// [Invalidates](Self::invalidate) each of `ids`. If one of them is invalid, nothing is sent.
+    ///
+    /// If the call fails or the future is dropped, all that have not landed are retried in the background.
+    pub async fn invalidate_many(&self, ids: &[impl Id]) -> Result<()> {
+        self.counted(async {
+            let policy = self.policy()?;
+            let mut unsent = scopeguard::guard(self.keys(ids)?.into_iter(), |unsent| {
+                unsent.for_each(|key| drop(self.remove_entry(key, policy)));
+            });
+            while unsent.len() > 0 {
+                let sent: Vec<_> =
+                    unsent.by_ref().take(WINDOW).map(|key| self.remove_entry(key, policy)).collect();
+                for invalidation in sent {
+                    invalidation.landed().await?;
+                }
+            }
+            Ok(())
+        })
+        .await
+    }
+
+    /// [Invalidates](Self::invalidate) every entry of this cache that was stored through a handle
+    /// [`tagged`](Self::tagged) with `tag`. It deletes one key, however many entries there are.
+    ///
+    /// If the call fails or the future is dropped, it is retried in the background, and until it lands
+    /// this client counts those entries as misses.
+    pub async fn invalidate_tag(&self, tag: impl Id) -> Result<()> {
+        self.counted(async {
+            let policy = self.policy()?;
+            let key = self.tag_key(&tag)?;
+            self.remove(key.clone(), Request::new(&ops::REMOVE, key), policy).landed().await
+        })
+        .await
+    }
+
+    /// The header for entries that are loaded from now on, with the present version of each of this handle's tags.
+    pub(super) async fn stamp(&self, policy: &Policy, fallback: Fallback) -> Result<Vec<u8>> {
+        if self.tags.is_empty() {
+            return Ok(Vec::new());
+        }
+        let runtime = self.scope.runtime();
+        let stamps = join_all(self.tags.iter().map(|tag| {
+            let request = Request::new(&ops::STAMP, tag.clone()).batch_arg(policy.longest_life());
+            runtime.engine.call(fallback.apply(request.arg(runtime.tokens.next())), |reply, tag| {
+                let version = reply.bytes(tag)?.and_then(|version| String::from_utf8(version).ok());
+                Ok((tag.clone(), version.ok_or_else(|| Reply::unexpected(tag))?))
+            })
+        }));
+        entry::header(self.scope.stem()?, &stamps.await.into_iter().collect::<Result<Vec<_>>>()?)
+    }
+
+    async fn counted<R>(&self, write: impl Future<Output = Result<R>>) -> Result<R> {
+        let timer = self.scope.meter().timer();
+        timer.finish(write.await, |_| Outcome::Done)
+    }
+
+    fn remove_entry(&self, key: Key, policy: &Policy) -> Invalidation {
+        let request = Request::new(&ops::INVALIDATE, key.clone()).item_key(&lease_key(&key));
+        self.remove(key, request, policy)
+    }
+
+    fn remove(&self, key: Key, request: Request, policy: &Policy) -> Invalidation {
+        self.shared.invalidate(
+            self.scope.engine(),
+            key,
+            request,
+            Duration::from_millis(policy.longest_life()),
+        )
+    }
+}

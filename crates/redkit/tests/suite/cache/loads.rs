@@ -1,0 +1,180 @@
+//! One load for each miss, and what happens when it goes wrong.
+
+use std::error::Error as _;
+use std::future::pending;
+
+use futures_util::future::join_all;
+use redkit::{BoxError, ErrorKind, Lookup};
+use rig::{Child, Role, World, drop_points, eventually, millis, secs, throughout, within};
+
+use super::source::{Source, hit, lease_key, someone_waits};
+
+#[tokio::test]
+async fn a_thousand_callers_in_four_processes_cause_one_load() {
+    if let Some(mut role) = Role::of_this_process() {
+        let (cache, source) = (role.kit().await.cache("c"), Source::paused());
+        let callers: Vec<_> = (0..250).map(|_| source.spawn_read(&cache, 7)).collect();
+        role.say("calling");
+        role.hear().await;
+        source.resume();
+        let served = join_all(callers).await.into_iter().filter(|value| matches!(value, Ok(1))).count();
+        return role.say(format!("{served} served, {} loaded", source.loads().len()));
+    }
+    let world = World::shared().await;
+    let mut children = [(); 4].map(|()| Child::spawn(&world, "caller"));
+    for child in &mut children {
+        child.hear().await;
+    }
+    someone_waits(&world).await;
+    children.iter_mut().for_each(|child| child.say("go"));
+    let mut reports = join_all(children.iter_mut().map(Child::hear)).await;
+    reports.sort();
+    assert_eq!(reports, [0, 0, 0, 1].map(|loads| format!("250 served, {loads} loaded")));
+}
+
+#[tokio::test]
+async fn a_waiter_in_another_client_is_woken_by_a_push() {
+    let (world, source) = (World::shared().await, Source::paused());
+    let (other, proxy) = world.proxied().await;
+    let leader = source.spawn_read(&world.kit().await.cache("c"), 7);
+    source.reaches(1).await;
+    let (subscribed, looks) = (proxy.record(rig::Match::command("SUBSCRIBE")), proxy.record(":aux:load:"));
+    let waiter = source.spawn_read(&other.cache("c"), 7);
+    subscribed.hit().await;
+    // Just after a look by the clock, the next is half a second away.
+    eventually(secs(5), "it looks again", async || looks.hits() >= 4).await;
+    source.resume();
+    leader.await.unwrap();
+    assert_eq!(within(millis(350), "the waiter is woken", waiter).await.unwrap(), 1);
+    assert_eq!(source.loads().len(), 1);
+}
+
+#[tokio::test]
+async fn a_loaders_error_is_shared_by_all_who_waited_and_is_not_cached() {
+    let (world, source) = (World::shared().await, Source::new());
+    let cache = world.kit().await.cache::<u32>("c");
+    let load = async || {
+        source.load(7).await?;
+        tokio::time::sleep(millis(200)).await;
+        Err::<Option<u32>, BoxError>("the database is down".into())
+    };
+    for result in join_all((0..50).map(|_| cache.get_or_load(7, load))).await {
+        let error = result.unwrap_err();
+        assert_eq!((error.kind(), error.key()), (ErrorKind::Load, Some(&*world.key("cache:c:7"))));
+        assert_eq!(error.source().unwrap().to_string(), "the database is down");
+    }
+    assert_eq!(source.loads().len(), 1);
+    assert_eq!(source.read(&cache, 7).await, 1);
+}
+
+#[tokio::test]
+async fn after_a_load_that_hangs_panics_or_is_cancelled_exactly_one_more_runs() {
+    let world = World::shared().await;
+    let (kit, other) = (world.kit().await, world.kit().await);
+    let cases = (0..).zip(["hangs", "panics", "is cancelled"]).map(async |(id, fate)| {
+        let limit = if fate == "hangs" { secs(1) } else { secs(60) };
+        let caches = [&kit, &other].map(|kit| kit.cache::<u32>("c").load_timeout(limit));
+        let (first, source, cache) = (Source::paused(), Source::new(), caches[0].clone());
+        let stuck = first.clone();
+        let leader = tokio::spawn(async move {
+            let load = async || stuck.load(id).await.inspect(|_| panic!("the loader panics"));
+            cache.get_or_load(id, load).await
+        });
+        first.reaches(1).await;
+        let callers: Vec<_> = (0..50).map(|n| source.spawn_read(&caches[n % 2], id)).collect();
+        someone_waits(&world).await;
+        match fate {
+            "hangs" => assert_eq!(leader.await.unwrap().unwrap_err().kind(), ErrorKind::Load),
+            "panics" => first.resume(),
+            _ => leader.abort(),
+        }
+        let values = within(millis(1800), fate, join_all(callers)).await;
+        assert!(values.iter().all(|value| matches!(value, Ok(1))));
+        assert_eq!(source.loads().len(), 1, "{fate}");
+    });
+    join_all(cases).await;
+}
+
+#[tokio::test]
+async fn a_load_that_is_never_polled_again_does_not_hold_its_id_for_ever() {
+    let (world, source) = (World::shared().await, Source::paused());
+    let cache = world.kit().await.cache::<u32>("c").load_timeout(millis(500));
+    let mut forgotten = Box::pin(cache.get_or_load(7, || source.load(7)));
+    tokio::select! {
+        _ = &mut forgotten => {}
+        () = source.reaches(1) => {}
+    }
+    assert_eq!(within(secs(5), "another loads", source.unpaused().read(&cache, 7)).await, 1);
+}
+
+#[tokio::test]
+async fn a_slow_load_keeps_its_lease_and_a_killed_one_loses_it() {
+    if let Some(role) = Role::of_this_process() {
+        let cache = role.kit().await.cache::<u32>("c").load_timeout(secs(600));
+        let load = || {
+            role.say("loading");
+            pending::<Result<_, BoxError>>()
+        };
+        return drop(cache.get_or_load(7, load).await);
+    }
+    let (world, source) = (World::shared().await, Source::new());
+    let mut child = Child::spawn(&world, "loader");
+    child.hear().await;
+    let waiter = source.spawn_read(&world.kit().await.cache("c").load_timeout(secs(600)), 7);
+    throughout(millis(3500), "the live loader is left alone", async || source.loads().is_empty()).await;
+    child.kill();
+    assert_eq!(within(secs(5), "the waiter takes over", waiter).await.unwrap(), 1);
+}
+
+#[tokio::test]
+async fn waiting_for_a_lease_that_never_ends_has_an_end() {
+    let (world, source) = (World::shared().await, Source::new());
+    world.run(("SET", lease_key(&world, 7), "someone", "EX", 600)).await;
+    let cache = world.kit().await.cache::<u32>("c").load_timeout(millis(100));
+    let error = within(secs(15), "it gives up", cache.get_or_load(7, || source.load(7))).await.unwrap_err();
+    assert_eq!((error.kind(), source.loads().len()), (ErrorKind::Load, 0));
+}
+
+#[tokio::test]
+async fn a_call_dropped_at_any_await_leaves_no_lease() {
+    let (world, source) = (World::shared().await, Source::new());
+    let cache = world.kit().await.cache::<u32>("c").tagged("t");
+    let no_lease = async || world.keys().await.iter().all(|key| !key.contains(":aux:load:"));
+    for (id, point) in (0..).zip(drop_points()) {
+        point.run(source.read(&cache, id)).await;
+        within(secs(2), "the id can be loaded", source.read(&cache, id)).await;
+        eventually(secs(1), "no lease is left", no_lease).await;
+    }
+    for (id, point) in (100..).step_by(2).zip(drop_points()) {
+        point.run(source.read_many(&cache, &[id, id + 1])).await;
+        within(secs(2), "the ids can be loaded", source.read_many(&cache, &[id, id + 1])).await;
+        eventually(secs(1), "no lease is left", no_lease).await;
+    }
+}
+
+#[tokio::test]
+async fn a_lost_reply_to_a_claim_or_a_store_costs_no_second_load() {
+    let (world, source) = (World::shared().await, Source::paused());
+    let (kit, proxy) = world.proxied().await;
+    let cache = kit.cache("c");
+    let claim = proxy.drop_reply(":aux:load:");
+    let read = source.spawn_read(&cache, 7);
+    source.reaches(1).await;
+    let store = proxy.drop_reply(":aux:load:");
+    source.resume();
+    assert_eq!(read.await.unwrap(), 1);
+    assert_eq!((claim.hits(), store.hits(), source.loads().len()), (1, 1, 1));
+    assert_eq!(cache.get(7).await.unwrap(), hit(1));
+}
+
+#[tokio::test]
+async fn a_load_whose_lease_was_evicted_is_returned_and_not_stored() {
+    let (world, source) = (World::shared().await, Source::paused());
+    let cache = world.kit().await.cache("c");
+    let read = source.spawn_read(&cache, 7);
+    source.reaches(1).await;
+    world.run(("DEL", lease_key(&world, 7))).await;
+    source.resume();
+    assert_eq!(read.await.unwrap(), 1);
+    assert_eq!(cache.get(7).await.unwrap(), Lookup::Miss);
+}

@@ -1,0 +1,12 @@
+//! The cache.
+
+mod bad_input;
+mod batches;
+mod entries;
+mod invalidation;
+mod loads;
+mod near;
+mod outages;
+mod source;
+mod stale;
+mod tags;
