@@ -10,7 +10,7 @@ use super::entry::Entry;
 use super::op::{Form, Op};
 use super::request::{Request, Role};
 use crate::key::Key;
-use crate::topology::SlotTags;
+use crate::topology::tag_for;
 
 /// Enough to spread the cost of starting a script, and too few to hold the server up.
 pub(super) const MOST_CALLS: usize = 256;
@@ -26,8 +26,7 @@ pub(super) struct Batch {
 
 /// What writing a batch needs to know of the client and the connection.
 pub(super) struct Stationery<'a> {
-    /// Present in a Cluster.
-    pub(super) tags: Option<&'a SlotTags>,
+    pub(super) is_cluster: bool,
     /// The digests of the scripts that this connection has sent in full.
     pub(super) scripts: &'a mut HashMap<usize, String>,
     pub(super) next_receipt: &'a mut u64,
@@ -36,7 +35,7 @@ pub(super) struct Stationery<'a> {
 impl Stationery<'_> {
     /// `prefix:aux:role` for the prefix of `key`; in a Cluster, with a tag that puts it into `slot`.
     pub(super) fn slot_key(&self, key: &Key, role: &str, slot: u16) -> Key {
-        self.tags.into_iter().fold(key.auxiliary(role), |key, tags| key.and(tags.braced(slot)))
+        if self.is_cluster { key.auxiliary(role).and(tag_for(slot)) } else { key.auxiliary(role) }
     }
 }
 

@@ -165,7 +165,7 @@ impl Link {
         let Some(session) = self.dialer.session().filter(|_| !batches.is_empty()) else { return };
         let mark_slot = if replicas > 0 { rules.slot_served_by(place, self.mark_slot) } else { None };
         let mut stationery = Stationery {
-            tags: rules.owners.as_ref().map(|_| &rules.tags),
+            is_cluster: rules.owners.is_some(),
             scripts: &mut session.scripts,
             next_receipt: &mut rules.next_receipt,
         };

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::op::{Keys, Op};
 use crate::error::Error;
-use crate::topology::{Eviction, Node, SlotTags};
+use crate::topology::{Eviction, Node};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Settings {
@@ -18,7 +18,6 @@ pub(super) struct Rules {
     pub(super) settings: Settings,
     /// In a Cluster, each slot's place among the stations.
     pub(super) owners: Option<Vec<u16>>,
-    pub(super) tags: SlotTags,
     /// Starts at random, so that no two clients name a receipt alike.
     pub(super) next_receipt: u64,
     warned_of_wait: bool,
@@ -26,7 +25,7 @@ pub(super) struct Rules {
 
 impl Rules {
     pub(super) fn new(settings: Settings, next_receipt: u64) -> Self {
-        Self { settings, owners: None, tags: SlotTags::default(), next_receipt, warned_of_wait: false }
+        Self { settings, owners: None, next_receipt, warned_of_wait: false }
     }
 
     /// How many replicas must confirm on `node`, and the eviction there that the user has not accepted.

@@ -29,7 +29,7 @@ pub use connector::Credentials;
 pub(crate) use connector::{Connector, CredentialSource};
 pub(crate) use health::Eviction;
 pub(crate) use node::Node;
-pub(crate) use slot::{SLOTS, SlotTags, slot_of};
+pub(crate) use slot::{SLOTS, slot_of, tag_for};
 pub(crate) use subscription::subscribe;
 pub(crate) use target::{Address, Seeds, Target};
 #[cfg(feature = "tls")]

@@ -1,6 +1,6 @@
 //! Cluster hash slots.
 
-use std::sync::OnceLock;
+use std::sync::LazyLock;
 
 pub(crate) const SLOTS: usize = 16_384;
 
@@ -13,23 +13,20 @@ pub(crate) fn slot_of(key: &[u8]) -> u16 {
     crc16::State::<crc16::XMODEM>::calculate(tag.unwrap_or(key)) % SLOTS as u16
 }
 
-/// For each slot, the least number whose digits hash to it. Worked out at first use, so only in a Cluster.
-#[derive(Default)]
-pub(crate) struct SlotTags(OnceLock<Vec<u32>>);
-
-impl SlotTags {
-    /// `{tag}`, which puts any key that holds it into `slot`.
-    pub(crate) fn braced(&self, slot: u16) -> String {
-        let tags = self.0.get_or_init(|| {
-            let mut tags = vec![0; SLOTS];
-            // Every slot is reached by this number; going down leaves the least one in each.
-            for number in (0..110_000).rev() {
-                tags[usize::from(slot_of(itoa::Buffer::new().format(number).as_bytes()))] = number;
-            }
-            tags
-        });
-        ["{", itoa::Buffer::new().format(tags[usize::from(slot) % SLOTS]), "}"].concat()
+/// For each slot, the least number whose digits hash to it. A constant, but too slow for the compiler to work
+/// out, and slow enough to hold up a client's calls if each did so for itself.
+static TAGS: LazyLock<Vec<u32>> = LazyLock::new(|| {
+    let mut tags = vec![0; SLOTS];
+    // Every slot is reached by this number; going down leaves the least one in each.
+    for number in (0..110_000).rev() {
+        tags[usize::from(slot_of(itoa::Buffer::new().format(number).as_bytes()))] = number;
     }
+    tags
+});
+
+/// `{tag}`, which puts any key that holds it into `slot`.
+pub(crate) fn tag_for(slot: u16) -> String {
+    ["{", itoa::Buffer::new().format(TAGS[usize::from(slot) % SLOTS]), "}"].concat()
 }
 
 #[cfg(test)]
@@ -38,9 +35,8 @@ mod tests {
 
     #[test]
     fn every_slot_has_a_tag() {
-        let tags = SlotTags::default();
         for slot in 0..SLOTS as u16 {
-            assert_eq!(slot_of(format!("shop:aux:fence:{}", tags.braced(slot)).as_bytes()), slot);
+            assert_eq!(slot_of(format!("shop:aux:fence:{}", tag_for(slot)).as_bytes()), slot);
         }
     }
 
