@@ -57,6 +57,11 @@ impl Tokens {
         &self.client
     }
 
+    /// How every [signed](Self::signed) token of this client begins.
+    pub(crate) fn signature(&self) -> &Token {
+        &self.signature
+    }
+
     /// A new token of 22 characters.
     pub(crate) fn next(&self) -> Token {
         self.client.clone().push(self.unrepeated())

@@ -35,6 +35,7 @@ pub struct Builder {
     prefix: String,
     settings: Settings,
     max_value_size: usize,
+    reports: bool,
     credentials: Option<CredentialSource>,
     #[cfg(feature = "tls")]
     tls: crate::topology::TlsFiles,
@@ -45,8 +46,14 @@ impl Builder {
         Self {
             url: url.to_owned(),
             prefix: prefix.to_owned(),
-            settings: Settings { timeout: Duration::from_secs(2), replicas: None, accept_eviction: false },
+            settings: Settings {
+                timeout: Duration::from_secs(2),
+                replicas: None,
+                accept_eviction: false,
+                slow_call: Duration::from_millis(100),
+            },
             max_value_size: 8 * MIB,
+            reports: false,
             credentials: None,
             #[cfg(feature = "tls")]
             tls: Default::default(),
@@ -78,6 +85,19 @@ impl Builder {
     /// At most 512 MiB, which is all that a server takes.
     pub fn max_value_size(mut self, bytes: usize) -> Self {
         self.max_value_size = bytes;
+        self
+    }
+
+    /// The time from which an exchange with Redis is logged as slow. Default: 100 ms.
+    pub fn slow_call(mut self, threshold: Duration) -> Self {
+        self.settings.slow_call = threshold;
+        self
+    }
+
+    /// Stores this client's [statistics](Redkit::stats) in Redis once a second, for `redkit dashboard`
+    /// and [`Redkit::fleet`]. They include its hottest keys, ids and all.
+    pub fn report(mut self) -> Self {
+        self.reports = true;
         self
     }
 
@@ -150,13 +170,17 @@ impl Builder {
             timeout: self.settings.timeout,
         };
         let engine = Engine::start(Topology::start(target.seeds, connector), self.settings, random()?);
-        Ok(Redkit(Arc::new(Client {
+        let client = Arc::new(Client {
             runtime: Runtime::start(engine, Tokens::new()?, &self.prefix),
             names: Names::new(self.prefix),
             max_value_size: self.max_value_size,
             #[cfg(feature = "testing")]
             server: Default::default(),
-        })))
+        });
+        if self.reports {
+            tokio::spawn(crate::fleet::keep_reporting(Arc::downgrade(&client)));
+        }
+        Ok(Redkit(client))
     }
 }
 

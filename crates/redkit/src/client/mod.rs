@@ -6,15 +6,17 @@ mod names;
 mod scope;
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 pub use builder::Builder;
 use names::Names;
 pub(crate) use scope::Scope;
 
+use crate::engine::Engine;
 use crate::error::Result;
-use crate::key::Kind;
+use crate::key::{Key, Kind};
 use crate::lease::Runtime;
+use crate::observe::Stats;
 
 /// A client for one Redis or Valkey deployment and one key prefix.
 ///
@@ -35,7 +37,7 @@ use crate::lease::Runtime;
 #[derive(Clone)]
 pub struct Redkit(Arc<Client>);
 
-struct Client {
+pub(crate) struct Client {
     runtime: Arc<Runtime>,
     names: Names,
     max_value_size: usize,
@@ -63,7 +65,7 @@ impl Redkit {
     /// Succeeds if every primary answers in time. Meant for a health check. It changes nothing, so the
     /// future can be dropped.
     pub async fn ping(&self) -> Result<()> {
-        self.0.runtime.engine.ping().await
+        self.engine().ping().await
     }
 
     /// Finishes pending releases, records and invalidations, then closes the connections of this client
@@ -72,12 +74,49 @@ impl Redkit {
     /// Later calls are [`Unavailable`](crate::ErrorKind::Unavailable), and what is still held ends with
     /// its lease, so drop guards first. If the future is dropped, closing goes on in the background.
     pub async fn close(&self) {
-        self.0.runtime.engine.close().await;
+        self.engine().close().await;
     }
 
     #[cfg(feature = "testing")]
     pub(crate) fn keep_running(&self, server: crate::testing::Server) {
         self.0.server.get_or_init(|| server);
+    }
+
+    /// This client's counts and latencies for each name and outcome, with its hottest keys and biggest
+    /// values. It asks Redis nothing.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() -> Result<(), redkit::BoxError> {
+    /// # let kit = redkit::testing::kit().await?;
+    /// let _guard = kit.locks("order").lock(42).await?;
+    /// assert_eq!(kit.stats().count("lock", "order", "acquired"), 1);
+    /// # Ok(()) }
+    /// ```
+    pub fn stats(&self) -> Stats {
+        let observer = &self.engine().observer;
+        Stats {
+            calls: self.0.names.call_stats(),
+            hot_keys: observer.hot_keys(),
+            big_values: observer.big_values(),
+        }
+    }
+
+    pub(crate) fn engine(&self) -> &Engine {
+        &self.0.runtime.engine
+    }
+
+    /// The prefix, as the stem of all keys.
+    pub(crate) fn root(&self) -> Key {
+        self.0.names.prefix().as_bytes().into()
+    }
+
+    /// `host:pid:id`.
+    pub(crate) fn signature(&self) -> String {
+        self.0.runtime.tokens.signature().to_string()
+    }
+
+    pub(crate) fn upgrade(client: &Weak<Client>) -> Option<Self> {
+        client.upgrade().map(Self)
     }
 
     pub(crate) fn scope(&self, kind: Kind, name: &str) -> Scope {

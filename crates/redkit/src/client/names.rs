@@ -8,7 +8,7 @@ use parking_lot::RwLock;
 
 use crate::error::Result;
 use crate::key::{Key, Kind};
-use crate::observe::Meter;
+use crate::observe::{CallStats, Meter};
 
 /// Past this many names of one kind, those not in use are forgotten, counts and all. A program gets here
 /// only by putting ids into its names.
@@ -55,12 +55,19 @@ impl Names {
         &self.prefix
     }
 
+    pub(super) fn call_stats(&self) -> Vec<CallStats> {
+        let names: Vec<_> = self.kinds.read().values().flat_map(HashMap::values).cloned().collect();
+        let mut calls: Vec<_> = names.iter().flat_map(|name| name.meter.read()).collect();
+        calls.sort_by(|a, b| (&a.pattern, &a.name).cmp(&(&b.pattern, &b.name)));
+        calls
+    }
+
     pub(super) fn get(&self, kind: Kind, name: &str) -> Arc<Name> {
         if let Some(known) = self.kinds.read().get(&kind).and_then(|names| names.get(name)) {
             return known.clone();
         }
         let stem = Key::stem(&self.prefix, kind, name);
-        let new = Arc::new(Name { stem, meter: Meter::new(), states: RwLock::default() });
+        let new = Arc::new(Name { stem, meter: Meter::new(kind, name), states: RwLock::default() });
         if new.stem.is_err() {
             return new;
         }

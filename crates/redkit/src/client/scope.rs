@@ -15,8 +15,6 @@ use crate::key::{Id, Key};
 use crate::lease::Runtime;
 use crate::observe::Meter;
 
-const BIG_VALUE: usize = 1024 * 1024;
-
 /// A client narrowed to one pattern and name.
 #[derive(Clone)]
 pub(crate) struct Scope {
@@ -82,9 +80,7 @@ impl Scope {
             let cause = format!("the value has {bytes} bytes, above the limit of {limit} (`max_value_size`)");
             return Err(Error::invalid(cause).about(key));
         }
-        if bytes >= BIG_VALUE {
-            tracing::warn!(%key, bytes, "a big value holds up every other client of its server");
-        }
+        self.engine().observer.saw_value(key, bytes);
         Ok(())
     }
 }

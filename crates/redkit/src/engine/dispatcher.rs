@@ -14,6 +14,7 @@ use super::fates::Fates;
 use super::inbox::{Arrival, Inbox, Phase, closed};
 use super::router::Router;
 use super::rules::Rules;
+use crate::observe::Observer;
 use crate::topology::{Topology, View};
 
 /// A sweep looks at every waiting call, so sweeps are kept this far apart.
@@ -24,6 +25,7 @@ pub(super) struct Dispatcher {
     /// Empty between rounds; kept for its capacity.
     arrivals: Vec<Arrival>,
     views: BoxStream<'static, View>,
+    observer: Arc<Observer>,
     router: Router,
     fates: Fates,
     /// The only timer. It is set for the earliest deadline, so a healthy client sets it once a timeout.
@@ -33,7 +35,12 @@ pub(super) struct Dispatcher {
 }
 
 impl Dispatcher {
-    pub(super) fn new(inbox: Arc<Inbox>, topology: Arc<Topology>, rules: Rules) -> Self {
+    pub(super) fn new(
+        inbox: Arc<Inbox>,
+        topology: Arc<Topology>,
+        observer: Arc<Observer>,
+        rules: Rules,
+    ) -> Self {
         let views = stream::unfold(topology.view(), |mut view| async move {
             view.changed().await.ok()?;
             let latest = view.borrow_and_update().clone();
@@ -43,6 +50,7 @@ impl Dispatcher {
             inbox,
             arrivals: Vec::new(),
             views: views.fuse().boxed(),
+            observer,
             router: Router::new(topology, rules),
             fates: Fates::new(),
             timer: Box::pin(tokio::time::sleep(Duration::ZERO)),
@@ -94,6 +102,7 @@ impl Dispatcher {
 
     fn take_in(&mut self) {
         let deadline = self.fates.now + self.router.rules.settings.timeout;
+        self.observer.saw_calls(&self.arrivals, |arrival| &arrival.call.request.key, self.fates.now);
         self.fates.unfinished += self.arrivals.len();
         for arrival in self.arrivals.drain(..) {
             self.router.route(Entry::new(arrival, deadline), &mut self.fates);

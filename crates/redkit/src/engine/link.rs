@@ -204,6 +204,7 @@ impl Link {
             }
         };
         let Some(flight) = self.flights.pop_front() else { return true };
+        rules.warn_if_slow(&flight, &self.node, fates.now);
         let deposed = self.lane != Lane::General && self.node.health().deposed;
         let unconfirmed = if deposed {
             Some(Error::unavailable(format_args!("{} is no longer the primary", self.node.address())))

@@ -20,6 +20,7 @@ mod reply;
 mod request;
 mod router;
 mod rules;
+mod survey;
 mod verdict;
 
 use std::collections::VecDeque;
@@ -37,6 +38,7 @@ pub(crate) use rules::Settings;
 
 use crate::error::Result;
 use crate::key::Key;
+use crate::observe::Observer;
 use crate::topology::{self, Topology};
 pub(crate) use crate::topology::{Tracked, Tracking};
 
@@ -46,6 +48,7 @@ pub(crate) const WINDOW: usize = 2048;
 pub(crate) struct Engine {
     inbox: Arc<Inbox>,
     topology: Arc<Topology>,
+    pub(crate) observer: Arc<Observer>,
     tracker: topology::Tracker,
     /// Where the dispatcher runs, which may outlive the runtime of a caller.
     runtime: tokio::runtime::Handle,
@@ -55,10 +58,12 @@ impl Engine {
     /// `seed` is random bits that no other client has.
     pub(crate) fn start(topology: Topology, settings: Settings, seed: u64) -> Self {
         let (inbox, topology) = (Arc::new(Inbox::new()), Arc::new(topology));
-        tokio::spawn(Dispatcher::new(inbox.clone(), topology.clone(), Rules::new(settings, seed)).run());
+        let (observer, rules) = (Arc::new(Observer::new()), Rules::new(settings, seed));
+        tokio::spawn(Dispatcher::new(inbox.clone(), topology.clone(), observer.clone(), rules).run());
         Self {
             inbox,
             topology,
+            observer,
             tracker: topology::Tracker::default(),
             runtime: tokio::runtime::Handle::current(),
         }

@@ -1,7 +1,8 @@
 //! The client's settings and what it knows of the layout, as every link needs them.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use super::flight::Flight;
 use super::op::{Keys, Op};
 use crate::error::Error;
 use crate::topology::{Eviction, Node};
@@ -12,6 +13,7 @@ pub(crate) struct Settings {
     /// `None`: one, wherever a node has been seen with a replica.
     pub(crate) replicas: Option<u32>,
     pub(crate) accept_eviction: bool,
+    pub(crate) slow_call: Duration,
 }
 
 pub(super) struct Rules {
@@ -21,11 +23,12 @@ pub(super) struct Rules {
     /// Starts at random, so that no two clients name a receipt alike.
     pub(super) next_receipt: u64,
     warned_of_wait: bool,
+    warned_of_slowness: Option<Instant>,
 }
 
 impl Rules {
     pub(super) fn new(settings: Settings, next_receipt: u64) -> Self {
-        Self { settings, owners: None, next_receipt, warned_of_wait: false }
+        Self { settings, owners: None, next_receipt, warned_of_wait: false, warned_of_slowness: None }
     }
 
     /// How many replicas must confirm on `node`, and the eviction there that the user has not accepted.
@@ -41,6 +44,19 @@ impl Rules {
         let (slot, _) =
             slots.clone().skip(start.into()).chain(slots).find(|(_, owner)| usize::from(**owner) == place)?;
         Some(slot)
+    }
+
+    /// Warns of a flight that has landed late, at most once a second.
+    pub(super) fn warn_if_slow(&mut self, flight: &Flight, node: &Node, now: Instant) {
+        let took = now.saturating_duration_since(flight.sent);
+        if took >= self.settings.slow_call
+            && self.warned_of_slowness.is_none_or(|then| now >= then + Duration::from_secs(1))
+            && let Some(batch) = flight.batches.first()
+        {
+            self.warned_of_slowness = Some(now);
+            let (key, node) = (&batch.first().request().key, node.address());
+            tracing::warn!(%key, %node, ?took, calls = flight.calls, "a slow call");
+        }
     }
 
     pub(super) fn warn_of_wait(&mut self, words: &str) {

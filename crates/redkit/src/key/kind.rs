@@ -21,12 +21,23 @@ macro_rules! kinds {
                 }
             }
 
-            /// Whether plain values of this name would land among another pattern's keys.
-            pub(super) fn is_reserved(name: &str) -> bool {
-                matches!(name, AUXILIARY $(| $word)*)
+            /// The pattern whose keys have this second segment; `None` for helper keys.
+            pub(super) fn of_segment(segment: &str) -> Option<Self> {
+                match segment {
+                    AUXILIARY => None,
+                    $($word => Some(Self::$kind),)*
+                    _ => Some(Self::Value),
+                }
             }
         }
     };
+}
+
+impl Kind {
+    /// Whether this pattern keeps keys that never expire.
+    pub(crate) fn is_permanent(self) -> bool {
+        matches!(self, Self::Bloom | Self::List | Self::Queue | Self::Stock)
+    }
 }
 
 kinds! {

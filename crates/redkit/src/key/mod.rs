@@ -28,7 +28,7 @@ impl Key {
         check_name("name", name)?;
         let key = Self::from(prefix.as_bytes());
         match kind {
-            Kind::Value if Kind::is_reserved(name) => Err(Error::invalid(format_args!(
+            Kind::Value if Kind::of_segment(name) != Some(Kind::Value) => Err(Error::invalid(format_args!(
                 "the name {name:?} is not allowed for plain values, because redkit keeps its own keys there"
             ))),
             Kind::Value => Ok(key.and(name)),
@@ -81,6 +81,13 @@ impl Key {
     pub(crate) fn auxiliary(&self, role: &str) -> Self {
         let prefix = self.0.split(|&byte| byte == b':').next().unwrap_or_default();
         Self::from(prefix).and(kind::AUXILIARY).and(role)
+    }
+
+    /// The pattern that this key, or the key that it helps, belongs to.
+    pub(crate) fn kind(&self) -> Option<Kind> {
+        let key = String::from_utf8_lossy(&self.0);
+        let kind_of = |key: &str| Kind::of_segment(key.split(':').nth(1)?);
+        kind_of(&key).or_else(|| kind_of(key.split_once('{')?.1))
     }
 
     pub(crate) fn as_bytes(&self) -> &[u8] {

@@ -13,7 +13,11 @@ macro_rules! outcomes {
         impl Outcome {
             pub(super) const ALL: &[Self] = &[$(Self::$answer,)* $(Self::$error,)*];
 
-            pub(crate) fn as_str(self) -> &'static str {
+            pub(super) fn is_error(self) -> bool {
+                matches!(self, $(Self::$error)|*)
+            }
+
+            pub(super) fn as_str(self) -> &'static str {
                 match self {
                     $(Self::$answer => $word,)*
                     $(Self::$error => $error_word,)*

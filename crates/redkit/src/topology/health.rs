@@ -21,6 +21,29 @@ impl Eviction {
     }
 }
 
+/// The text of an `INFO` reply.
+pub(crate) struct Info<'a>(pub(crate) &'a str);
+
+impl Info<'_> {
+    pub(crate) fn field(&self, name: &str) -> Option<&str> {
+        self.0.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'))
+    }
+
+    pub(crate) fn is_replica(&self) -> Option<bool> {
+        self.field("role").map(|role| role != "master")
+    }
+
+    pub(crate) fn has_replica(&self) -> bool {
+        self.0.contains("state=online")
+    }
+
+    pub(crate) fn eviction(&self) -> Option<Eviction> {
+        let policy = self.field("maxmemory_policy")?;
+        (policy != "noeviction" && self.field("maxmemory")? != "0")
+            .then(|| Eviction { policy: policy.to_owned() })
+    }
+}
+
 #[derive(Default)]
 enum Replicas {
     #[default]
@@ -45,14 +68,13 @@ impl Health {
 
     /// Reads the `replication` or the `memory` section of `INFO`.
     pub(super) fn read_info(&mut self, info: &str) {
-        let field = |name: &str| info.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'));
-        if let Some(role) = field("role") {
-            self.is_replica = role != "master";
-            self.saw_replicas(!self.is_replica && info.contains("state=online"));
+        let info = Info(info);
+        if let Some(is_replica) = info.is_replica() {
+            self.is_replica = is_replica;
+            self.saw_replicas(!is_replica && info.has_replica());
         }
-        if let Some(policy) = field("maxmemory_policy") {
-            let evicts = policy != "noeviction" && field("maxmemory").is_some_and(|limit| limit != "0");
-            self.eviction = evicts.then(|| Eviction { policy: policy.to_owned() });
+        if info.field("maxmemory_policy").is_some() {
+            self.eviction = info.eviction();
         }
     }
 

@@ -27,7 +27,7 @@ use tokio_util::task::AbortOnDropHandle;
 pub(crate) use connection::{Connection, server_words};
 pub use connector::Credentials;
 pub(crate) use connector::{Connector, CredentialSource};
-pub(crate) use health::Eviction;
+pub(crate) use health::{Eviction, Info};
 pub(crate) use node::Node;
 pub(crate) use slot::{SLOTS, slot_of, tag_for};
 pub(crate) use subscription::subscribe;
