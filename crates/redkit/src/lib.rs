@@ -26,13 +26,13 @@ mod lease;
 mod client;
 
 // The patterns.
-mod dedup;
-mod hashes;
 mod cache;
-mod idempotency;
-mod limit;
+mod dedup;
 mod doctor;
 mod fleet;
+mod hashes;
+mod idempotency;
+mod limit;
 mod lock;
 mod values;
 
@@ -44,17 +44,14 @@ pub mod testing;
 pub use cache::{Cache, Lookup};
 pub use client::{Builder, Redkit};
 pub use dedup::{Dedup, Split};
+pub use doctor::{Diagnosis, Finding, Severity};
 pub use error::{BoxError, Error, ErrorKind, Result};
+pub use fleet::Report;
 pub use hashes::Hashes;
 pub use idempotency::{Begin, Claim, Idempotency, WorkState, WorkStatus};
 pub use key::{Id, KeyWriter};
 pub use limit::{Decision, Limiter, Outage, Rate};
 pub use lock::{Guard, Hold, Holder, Locks, RwLocks, Semaphores};
-pub use doctor::{Diagnosis, Finding, Severity};
-pub use error::{BoxError, Error, ErrorKind, Result};
-pub use fleet::Report;
-pub use key::{Id, KeyWriter};
-pub use lock::{Guard, Locks};
 pub use observe::{BigValue, CallStats, HotKey, Latency, Stats};
 pub use topology::Credentials;
 pub use values::{Lifetime, Values};

@@ -1,8 +1,8 @@
 //! Every integration test, in one binary so that they link once and share servers. See the `rig` crate's docs.
 
+mod cache;
 mod dedup;
 mod hashes;
-mod cache;
 mod idempotency;
 mod limit;
 mod rig_tools;
