@@ -5,6 +5,7 @@
 //! flight: one write that holds a batch for each op. No timer is involved, so a lone call leaves at once.
 
 mod batch;
+mod blocking;
 mod call;
 mod confirmation;
 mod dialer;
@@ -27,6 +28,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+pub(crate) use blocking::{Lookout, Sign};
 pub(crate) use call::Ticket;
 use dispatcher::Dispatcher;
 use inbox::{Inbox, Insistence, Phase};
