@@ -33,7 +33,9 @@ mod fleet;
 mod hashes;
 mod idempotency;
 mod limit;
+mod list;
 mod lock;
+mod queue;
 mod values;
 
 #[cfg(doctest)]
@@ -51,7 +53,9 @@ pub use hashes::Hashes;
 pub use idempotency::{Begin, Claim, Idempotency, WorkState, WorkStatus};
 pub use key::{Id, KeyWriter};
 pub use limit::{Decision, Limiter, Outage, Rate};
+pub use list::List;
 pub use lock::{Guard, Hold, Holder, Locks, RwLocks, Semaphores};
 pub use observe::{BigValue, CallStats, HotKey, Latency, Stats};
+pub use queue::{DeadLetter, Delivery, Depth, Job, JobId, NoRetry, Queue};
 pub use topology::Credentials;
 pub use values::{Lifetime, Values};

@@ -5,5 +5,6 @@ mod dedup;
 mod hashes;
 mod idempotency;
 mod limit;
+mod queue;
 mod rig_tools;
 mod values;

@@ -1,0 +1,205 @@
+//! The jobs that one fetch took. They share a lease, which ends when the last of them is let go.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::time::Instant;
+
+use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
+
+use super::id::JobId;
+use super::policy::{Policy, describe};
+use super::{Delivery, Shared, ops};
+use crate::client::Scope;
+use crate::codec;
+use crate::engine::{Answer, Reply, Request, Ticket};
+use crate::error::{BoxError, Error, ErrorKind, Result};
+use crate::key::Key;
+use crate::lease::{Lease, Terms};
+use crate::observe::Outcome;
+use crate::span::Span;
+use crate::token::Token;
+
+pub(super) struct Tenancy {
+    pub(super) queue: Arc<Shared>,
+    pub(super) token: Token,
+    pub(super) policy: Policy,
+    /// Jobs start in order, so a count says which of them have spent an attempt.
+    pub(super) started: AtomicUsize,
+}
+
+impl Tenancy {
+    fn settle(&self, step: &str, jobs: &str, detail: &str) -> Request {
+        let request = self.queue.keys.request(&ops::SETTLE).arg(&self.token);
+        request.arg(self.started.load(SeqCst)).arg(step).arg(jobs).arg(detail)
+    }
+}
+
+impl Terms for Tenancy {
+    fn key(&self) -> &Key {
+        &self.queue.keys.stream
+    }
+
+    fn length(&self) -> Span {
+        self.policy.lease
+    }
+
+    fn renew(&self) -> Request {
+        let keys = &self.queue.keys;
+        let request = Request::new(&ops::RENEW, keys.stream.clone());
+        request.batch_key(&keys.held).batch_key(&keys.leases).arg(&self.token).arg(self.length())
+    }
+
+    fn release(&self) -> Request {
+        self.settle("end", "", "")
+    }
+}
+
+pub(super) struct Holding {
+    pub(super) lease: Lease<Tenancy>,
+    pub(super) scope: Scope,
+    /// The jobs as `fetch.lua` lists them.
+    list: String,
+    untold: Mutex<Untold>,
+}
+
+/// What Redis has not been told yet.
+struct Untold {
+    /// The entries of finished jobs, each followed by a space.
+    finished: String,
+    /// Redis takes this many jobs to have started.
+    known_started: usize,
+}
+
+impl Holding {
+    /// The jobs of a fetch for which `free` could start at once. `None` if the list cannot be read.
+    pub(super) fn unpack(
+        lease: Lease<Tenancy>,
+        scope: Scope,
+        free: usize,
+        list: String,
+        payloads: impl Iterator<Item = Reply>,
+    ) -> Option<Vec<Taken>> {
+        let untold = Mutex::new(Untold { finished: String::new(), known_started: free });
+        let holding = Arc::new(Self { lease, scope, list, untold });
+        let (mut jobs, mut next_starts) = (Vec::with_capacity(payloads.size_hint().0), 0);
+        for (place, (job, payload)) in holding.list.split(' ').zip(payloads).enumerate() {
+            let listed = next_starts..next_starts + job.len();
+            next_starts = listed.end + 1;
+            let mut parts = job.split('/');
+            let entry = parts.next()?;
+            let spent: u64 = parts.next().map_or(Some(0), |spent| spent.parse().ok())?;
+            let id = JobId::parse(parts.next().unwrap_or(entry))?;
+            let attempt = u32::try_from(spent).unwrap_or(u32::MAX).saturating_add(1);
+            // An entry that was deleted from outside has no payload, and is reported when the holding ends.
+            if let Reply::Bytes(payload) = payload {
+                let (holding, delivery) = (holding.clone(), Delivery { id, attempt });
+                jobs.push(Taken { holding, place, listed, entry_length: entry.len(), delivery, payload });
+            }
+        }
+        Some(jobs)
+    }
+
+    /// Tells Redis of the jobs that have started or finished since last time, if there are any.
+    pub(super) fn report(&self) -> Option<Settling> {
+        let mut untold = self.untold.lock();
+        let started = self.lease.terms().started.load(SeqCst);
+        if untold.finished.is_empty() && started <= untold.known_started {
+            return None;
+        }
+        untold.known_started = untold.known_started.max(started);
+        Some(self.settle("ack", &std::mem::take(&mut untold.finished), ""))
+    }
+
+    /// Hands back the jobs that have not started. None of them may start afterwards.
+    pub(super) fn hand_back(&self) -> Settling {
+        self.settle("back", "", "")
+    }
+
+    fn settle(&self, step: &str, jobs: &str, detail: &str) -> Settling {
+        let terms = self.lease.terms();
+        let until = Instant::now() + terms.length().duration();
+        Settling(self.scope.engine().insist(terms.settle(step, jobs, detail), until))
+    }
+}
+
+impl Drop for Holding {
+    fn drop(&mut self) {
+        // Ahead of the lease's release, which would take finished jobs for abandoned.
+        self.report();
+    }
+}
+
+/// A report on its way. It goes ahead whether or not it is awaited.
+pub(super) struct Settling(Ticket);
+
+impl Settling {
+    pub(super) async fn landed(mut self) -> Result<()> {
+        match (&mut self.0).await? {
+            Answer { reply: Reply::Int(1), .. } | Answer { reply: Reply::Int(2), resent: true, .. } => Ok(()),
+            _ => {
+                let cause = "the job's lease had lapsed, so it was handed to another worker";
+                Err(Error::new(ErrorKind::LeaseLost, cause).about(self.0.key()))
+            }
+        }
+    }
+}
+
+/// One job of a holding.
+pub(super) struct Taken {
+    pub(super) holding: Arc<Holding>,
+    place: usize,
+    /// Where it stands in the holding's list, starting with its stream entry.
+    listed: Range<usize>,
+    entry_length: usize,
+    pub(super) delivery: Delivery,
+    payload: Vec<u8>,
+}
+
+impl Taken {
+    /// From here on the job has spent an attempt.
+    pub(super) fn start(&self) {
+        self.holding.lease.terms().started.fetch_max(self.place + 1, SeqCst);
+    }
+
+    pub(super) fn decode<T: DeserializeOwned>(&mut self) -> Result<T> {
+        codec::decode(self.holding.lease.terms().key(), &std::mem::take(&mut self.payload))
+    }
+
+    /// Notes the job as done, for the holding's next report.
+    pub(super) fn finish(&self) {
+        let mut untold = self.holding.untold.lock();
+        untold.finished.push_str(self.entry());
+        untold.finished.push(' ');
+    }
+
+    pub(super) fn ack(&self) -> Settling {
+        self.holding.settle("ack", self.entry(), "")
+    }
+
+    /// Delays the job for another attempt, or makes it a dead letter.
+    pub(super) fn fail(&self, error: &BoxError) -> (Outcome, Settling) {
+        let (holding, Delivery { id, attempt }) = (&self.holding, self.delivery);
+        let (terms, words) = (holding.lease.terms(), describe(error));
+        let key = terms.key();
+        match terms.policy.pause_after(attempt, error) {
+            Some(pause) => {
+                tracing::warn!(%key, %id, attempt, error = words, "a job failed, and is retried in {pause} ms");
+                (Outcome::Failed, holding.settle("retry", self.as_listed(), &pause.to_string()))
+            }
+            None => {
+                tracing::warn!(%key, %id, attempt, error = words, "a job failed, and is now a dead letter");
+                (Outcome::Dead, holding.settle("bury", self.as_listed(), &words))
+            }
+        }
+    }
+
+    fn as_listed(&self) -> &str {
+        self.holding.list.get(self.listed.clone()).unwrap_or_default()
+    }
+
+    fn entry(&self) -> &str {
+        self.as_listed().get(..self.entry_length).unwrap_or_default()
+    }
+}

@@ -1,0 +1,26 @@
+-- Calls `add(i)` for each of a batch's `count` jobs, unless the receipt shows that another try has done so.
+-- Gives the jobs' ids. The receipt is the last of KEYS, and lives for ARGV[1] ms. The last of ARGV lists the
+-- jobs' places in the first try, and is empty in that try, which may yet be the last to arrive.
+local function once_each(count, add)
+  local receipt, places = KEYS[#KEYS], ARGV[#ARGV]
+  local earlier = redis.call('GET', receipt)
+  local ids = {}
+  local noted = ids
+  if not earlier and places == '' then
+    for i = 1, count do ids[i] = add(i) end
+  else
+    noted = {}
+    for id in string.gmatch(earlier or '', '%S+') do noted[#noted + 1] = id end
+    local next_place = string.gmatch(places, '%d+')
+    for i = 1, count do
+      local place = tonumber(next_place() or i)
+      for gap = #noted + 1, place do noted[gap] = '-' end
+      if noted[place] == '-' then noted[place] = add(i) end
+      ids[i] = noted[place]
+    end
+  end
+  local text = table.concat(noted, ' ')
+  if text ~= earlier then redis.call('SET', receipt, text, 'PX', ARGV[1]) end
+  return ids
+end
+
