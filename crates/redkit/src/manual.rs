@@ -11,4 +11,5 @@ pages! {
     readme "README.md",
     dedup "docs/dedup.md",
     values "docs/values.md",
+    locks "docs/locks.md",
 }

@@ -6,5 +6,6 @@ mod hashes;
 mod idempotency;
 mod limit;
 mod queue;
+mod lock;
 mod rig_tools;
 mod values;
