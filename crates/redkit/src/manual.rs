@@ -9,6 +9,7 @@ macro_rules! pages {
 
 pages! {
     readme "README.md",
+    cache "docs/cache.md",
     dedup "docs/dedup.md",
     values "docs/values.md",
     locks "docs/locks.md",

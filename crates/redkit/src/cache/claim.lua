@@ -28,8 +28,7 @@ local function claim(entry, lease, token, unfit, channel)
   end
 
   local taken = redis.pcall('SET', lease, token, 'PX', length)
-  if not taken.err then return 1 end
-  return (taken.err:find('OOM') or taken.err:find('MISCONF')) and 0 or taken
+  return taken.err and zero_if_full(taken) or 1
 end
 
 local replies = {}

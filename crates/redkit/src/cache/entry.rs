@@ -40,11 +40,18 @@ pub(super) fn tag_key(like_an_entry: &Key) -> Key {
     like_an_entry.helper("tag")
 }
 
+/// What the keys of all leases of the cache at `stem` start with, up to the colon before the id.
+pub(super) fn lease_stem(stem: &Key) -> Key {
+    unclosed(&lease_key(stem))
+}
+
 /// What the keys of all tags of the cache at `stem` start with.
 pub(super) fn tag_prefix(stem: &Key) -> Vec<u8> {
-    let mut prefix = tag_key(&stem.clone().and("")).as_bytes().to_vec();
-    prefix.pop();
-    prefix
+    unclosed(&tag_key(stem)).and("").as_bytes().to_vec()
+}
+
+fn unclosed(helper: &Key) -> Key {
+    helper.as_bytes().strip_suffix(b"}").unwrap_or_default().into()
 }
 
 /// The line that goes before the value of an entry with tags, from each tag's key and version.

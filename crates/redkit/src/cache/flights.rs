@@ -7,14 +7,14 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use crate::error::Error;
+use crate::error::Result;
 use crate::key::Key;
 
 /// One call of a loader.
 pub(super) struct Flight<T> {
     started: OnceLock<Instant>,
     /// Never set if the leader is dropped or its loader hangs, which says nothing of the next try.
-    result: OnceLock<Result<HashMap<Key, Loaded<T>>, Error>>,
+    result: OnceLock<HashMap<Key, Result<Loaded<T>>>>,
     over: CancellationToken,
 }
 
@@ -32,15 +32,10 @@ impl<T> Flight<T> {
     /// What a caller who `began` then may take from this flight. A value is handed on only if it was known
     /// to be current at a later moment, so that no invalidation which came before the caller is undone.
     /// A confirmation says nothing of tags, so it is of no use to a caller who `has_tags`.
-    pub(super) fn share(
-        &self,
-        key: &Key,
-        began: Instant,
-        has_tags: bool,
-    ) -> Option<Result<Option<Arc<T>>, Error>> {
-        let loaded = match self.result.get()? {
-            Ok(loaded) => loaded.get(key)?,
-            Err(error) => return Some(Err(error.clone().about(key))),
+    pub(super) fn share(&self, key: &Key, began: Instant, has_tags: bool) -> Option<Result<Option<Arc<T>>>> {
+        let loaded = match self.result.get()?.get(key)? {
+            Ok(loaded) => loaded,
+            Err(error) => return Some(Err(error.clone())),
         };
         let current_at = loaded.confirmed.filter(|_| !has_tags).or(self.started.get().copied())?;
         (began < current_at).then(|| Ok(loaded.value.clone()))
@@ -91,7 +86,7 @@ impl<T> Lead<'_, T> {
         self.flight.started.get_or_init(Instant::now);
     }
 
-    pub(super) fn publish(&self, result: Result<HashMap<Key, Loaded<T>>, Error>) {
+    pub(super) fn publish(&self, result: HashMap<Key, Result<Loaded<T>>>) {
         self.flight.result.get_or_init(|| result);
         self.flight.over.cancel();
     }

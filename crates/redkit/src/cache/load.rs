@@ -7,13 +7,13 @@ use futures_util::future::join_all;
 use tokio::time::timeout;
 
 use super::claim::{self, Claim};
-use super::fill::Fill;
+use super::fill::{Fill, is_outage};
 use super::flights::{Lead, Loaded};
 use super::read::Fallback;
 use super::{Value, entry};
 use crate::engine::WINDOW;
 use crate::error::{BoxError, Error, ErrorKind, Result};
-use crate::lease::Lease;
+use crate::lease::{Lease, Terms};
 
 /// Given places among a call's misses, gives a value or `None` for each. No place is asked for twice.
 pub(super) trait Loader<T>: Send {
@@ -35,8 +35,6 @@ pub(super) fn failed(source: impl Into<BoxError>) -> Error {
     Error::new(ErrorKind::Load, "the loader failed").with_source(source.into())
 }
 
-type Values<T> = Vec<Option<Arc<T>>>;
-
 impl<T: Value> Fill<'_, T> {
     /// Loads the misses at `places`, and stores each under its lease.
     pub(super) async fn load_and_store(
@@ -47,8 +45,10 @@ impl<T: Value> Fill<'_, T> {
         mut leases: Vec<Lease<Claim>>,
     ) -> Result<()> {
         // Before the load, so that a tag which is invalidated during it voids what is stored.
-        let header = self.cache.stamp(self.policy, Fallback::Loader).await;
-        let header = header.inspect_err(|error| tracing::debug!(%error, "a load will not be cached")).ok();
+        let header = match self.cache.stamp(self.policy, Fallback::Loader).await {
+            Err(error) if is_outage(&error) => None,
+            header => header?,
+        };
         let values = match self.call(lead, loader, &places).await {
             Ok(values) => values,
             Err(error) => {
@@ -59,31 +59,24 @@ impl<T: Value> Fill<'_, T> {
                 return self.fall_back(&places, error);
             }
         };
-        let (mut confirmed, mut unstorable) = (Vec::with_capacity(places.len()), None);
-        let mut leases = leases.into_iter();
-        for (places, values) in places.chunks(WINDOW).zip(values.chunks(WINDOW)) {
-            let mut stores = Vec::with_capacity(places.len());
-            for ((&place, value), lease) in places.iter().zip(values).zip(&mut leases) {
-                let key = &self.misses[place].key;
-                let stored = header.as_ref().and_then(|header| {
-                    let stored = entry::encode(&self.cache.scope, key, header, value.as_deref());
-                    stored.map_err(|error| unstorable = Some(error)).ok()
-                });
-                let (lifetime, cache) = (self.policy.lifetime(value.is_some()), self.cache);
-                stores.push(async move {
-                    let confirmed = claim::store(lease, stored?, lifetime).await;
-                    cache.shared.forget_copy(key);
-                    confirmed.filter(|_| cache.tags.is_empty())
-                });
-            }
-            confirmed.extend(join_all(stores).await);
+        let (mut results, mut loaded) = (Vec::with_capacity(places.len()), leases.into_iter().zip(values));
+        while loaded.len() > 0 {
+            let window = loaded.by_ref().take(WINDOW);
+            let stores = join_all(window.map(|(lease, value)| self.store(lease, header.as_deref(), value)));
+            results.extend(stores.await);
         }
-        if let Some(error) = unstorable {
-            lead.publish(Err(error.clone()));
-            return Err(error);
+        self.hand_out(lead, &places, results)
+    }
+
+    /// Fails only for a value that can never be stored. Without a `header` its tags are not known.
+    async fn store(&self, lease: Lease<Claim>, header: Option<&[u8]>, value: Option<T>) -> Result<Loaded<T>> {
+        let (key, mut confirmed) = (lease.terms().key().clone(), None);
+        if let Some(header) = header {
+            let stored = entry::encode(&self.cache.scope, &key, header, value.as_ref())?;
+            confirmed = claim::store(lease, stored, self.policy.lifetime(value.is_some())).await;
+            self.cache.shared.forget_copy(&key);
         }
-        self.hand_out(lead, &places, values, confirmed);
-        Ok(())
+        Ok(Loaded { value: value.map(Arc::new), confirmed: confirmed.filter(|_| self.cache.tags.is_empty()) })
     }
 
     /// Loads the misses at `places` once few enough others are loading, and stores nothing.
@@ -96,15 +89,13 @@ impl<T: Value> Fill<'_, T> {
         let (shared, limit) = (&self.cache.shared, self.policy.load_timeout);
         let values = match timeout(limit, shared.direct_loads.acquire()).await {
             Ok(_turn) => self.call(lead, loader, &places).await,
-            Err(_) => {
-                Err(self.failure(&places, format!("without Redis, the loader had no turn within {limit:?}")))
-            }
+            Err(_) => Err(out_of_time(format!("without Redis, the loader had no turn within {limit:?}"))),
         };
+        let unconfirmed = |value: Option<T>| Ok(Loaded { value: value.map(Arc::new), confirmed: None });
         match values {
-            Ok(values) => self.hand_out(lead, &places, values, vec![None; places.len()]),
-            Err(error) => self.fall_back(&places, error)?,
+            Ok(values) => self.hand_out(lead, &places, values.into_iter().map(unconfirmed).collect()),
+            Err(error) => self.fall_back(&places, error),
         }
-        Ok(())
     }
 
     /// A loader's error is shared with those who wait. After one that hangs, another of them has a try.
@@ -113,35 +104,26 @@ impl<T: Value> Fill<'_, T> {
         lead: &Lead<'_, T>,
         loader: &mut impl Loader<T>,
         places: &[usize],
-    ) -> Result<Values<T>> {
+    ) -> Result<Vec<Option<T>>> {
         let limit = self.policy.load_timeout;
         lead.start();
-        match timeout(limit, loader.load(places.to_vec())).await {
-            Ok(Ok(values)) => Ok(values.into_iter().map(|value| value.map(Arc::new)).collect()),
-            Ok(Err(error)) => {
-                let error = self.about(places, error);
-                lead.publish(Err(error.clone()));
-                Err(error)
-            }
-            Err(_) => {
-                Err(self.failure(places, format!("the loader did not end within {limit:?} (`load_timeout`)")))
-            }
-        }
-    }
-
-    fn failure(&self, places: &[usize], cause: impl std::fmt::Display) -> Error {
-        self.about(places, Error::new(ErrorKind::Load, cause))
-    }
-
-    fn about(&self, places: &[usize], error: Error) -> Error {
-        places.first().into_iter().fold(error, |error, &place| error.about(&self.misses[place].key))
+        let Ok(values) = timeout(limit, loader.load(places.to_vec())).await else {
+            return Err(out_of_time(format!("the loader did not end within {limit:?} (`load_timeout`)")));
+        };
+        values.inspect_err(|error| {
+            let keys = places.iter().map(|&place| &self.misses[place].key);
+            lead.publish(keys.map(|key| (key.clone(), Err(error.clone().about(key)))).collect());
+        })
     }
 
     fn fall_back(&mut self, places: &[usize], error: Error) -> Result<()> {
-        if !places.iter().all(|&place| self.misses[place].settle_for_stale()) {
-            return Err(error);
+        for &place in places {
+            let miss = &mut self.misses[place];
+            if !miss.settle_for_stale() {
+                return Err(error.about(&miss.key));
+            }
         }
-        tracing::warn!(%error, "a stale value was served");
+        tracing::warn!(cache = ?self.cache.scope, %error, "a stale value was served");
         Ok(())
     }
 
@@ -149,14 +131,22 @@ impl<T: Value> Fill<'_, T> {
         &mut self,
         lead: &Lead<'_, T>,
         places: &[usize],
-        values: Values<T>,
-        confirmed: Vec<Option<Instant>>,
-    ) {
-        let loaded = places.iter().zip(values).zip(confirmed).map(|((&place, value), confirmed)| {
+        results: Vec<Result<Loaded<T>>>,
+    ) -> Result<()> {
+        let mut outcome = Ok(());
+        let results = places.iter().zip(results).map(|(&place, result)| {
             let miss = &mut self.misses[place];
-            miss.settle(value.clone());
-            (miss.key.clone(), Loaded { value, confirmed })
+            match &result {
+                Ok(loaded) => miss.settle(loaded.value.clone()),
+                Err(error) => outcome = Err(error.clone()),
+            }
+            (miss.key.clone(), result)
         });
-        lead.publish(Ok(loaded.collect()));
+        lead.publish(results.collect());
+        outcome
     }
+}
+
+fn out_of_time(cause: String) -> Error {
+    Error::new(ErrorKind::Load, cause)
 }

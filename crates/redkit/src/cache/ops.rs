@@ -17,7 +17,9 @@ pub(super) static PAGE: Op = Op::command("MGET").reads();
 pub(super) static TIME_LEFT: Op = Op::command("PTTL").reads();
 
 pub(super) static CLAIM: Op =
-    Op::script(lua!("../lua/clock.lua", "../lua/line.lua", "claim.lua")).slot_keys(&["line"]).repeatable();
+    Op::script(lua!("../lua/clock.lua", "../lua/line.lua", "full.lua", "claim.lua"))
+        .slot_keys(&["line"])
+        .repeatable();
 pub(super) static RENEW: Op = Op::script(lua!("renew.lua")).renewal();
 pub(super) static STORE: Op = waking!("store.lua").repeatable();
 /// No `clean_up()`: claims are not confirmed, and it shares their connection.
@@ -28,4 +30,4 @@ pub(super) static SET: Op = waking!("set.lua").confirmed();
 pub(super) static INVALIDATE: Op = waking!("invalidate.lua").repeatable().confirmed();
 pub(super) static REMOVE: Op = Op::merged("UNLINK").repeatable().confirmed();
 
-pub(super) static STAMP: Op = Op::script(lua!("../lua/clock.lua", "stamp.lua")).repeatable();
+pub(super) static STAMP: Op = Op::script(lua!("../lua/clock.lua", "full.lua", "stamp.lua")).repeatable();

@@ -69,6 +69,10 @@ impl Shared {
         self.near.get().into_iter().for_each(|near| near.forget(key));
     }
 
+    pub(super) fn forget_copies(&self) {
+        self.near.get().into_iter().for_each(Near::forget_all);
+    }
+
     /// Sends `request`, which removes `key`, and retries it at least until an entry of `lifetime` has expired.
     pub(super) fn invalidate(
         self: &Arc<Self>,

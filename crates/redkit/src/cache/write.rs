@@ -1,7 +1,9 @@
 //! Overwriting and invalidating.
 
+use std::pin::pin;
 use std::time::Duration;
 
+use futures_util::TryStreamExt;
 use futures_util::future::join_all;
 use scopeguard::ScopeGuard;
 use serde::Serialize;
@@ -13,7 +15,7 @@ use super::read::Fallback;
 use super::shared::Invalidation;
 use super::{Cache, ops};
 use crate::engine::{Reply, Request, WINDOW};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::key::{Id, Key};
 use crate::observe::Outcome;
 
@@ -30,7 +32,10 @@ impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Cache<T> {
             let key = self.scope.key(&id)?;
             let json = self.scope.encode(&key, value)?;
             let unless_stored = scopeguard::guard((), |()| drop(self.remove_entry(key.clone(), policy)));
-            let stored = entry::join(&self.stamp(policy, Fallback::None).await?, json);
+            let header = self.stamp(policy, Fallback::None).await?;
+            let header =
+                header.ok_or_else(|| Error::refused("the server has no room for a tag").about(&key))?;
+            let stored = entry::join(&header, json);
             let request = Request::new(&ops::SET, key.clone()).item_key(&lease_key(&key));
             self.scope.engine().send(request.payload(stored).arg(policy.lifetime(true))).await?;
             ScopeGuard::into_inner(unless_stored);
@@ -85,20 +90,44 @@ impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Cache<T> {
         .await
     }
 
-    /// The header for entries that are loaded from now on, with the present version of each of this handle's tags.
-    pub(super) async fn stamp(&self, policy: &Policy, fallback: Fallback) -> Result<Vec<u8>> {
+    /// [Invalidates](Self::invalidate) every entry of this cache. It scans the keys of each primary twice,
+    /// in short steps, so it takes time in proportion to them and does not hold the server up.
+    ///
+    /// If the call fails or the future is dropped, some entries stay. It is safe to call again.
+    pub async fn clear(&self) -> Result<()> {
+        self.counted(async {
+            let (engine, stem) = (self.scope.engine(), self.policy().and(self.scope.stem())?);
+            let _at_the_end = scopeguard::guard((), |()| self.shared.forget_copies());
+            // Leases first: a load that escapes their scan has stored its entry before the next begins.
+            for stem in [&entry::lease_stem(stem), stem] {
+                let mut pages = pin!(engine.scan(stem));
+                while let Some(keys) = pages.try_next().await? {
+                    let removals: Vec<_> =
+                        keys.into_iter().map(|key| Ok(Request::new(&ops::REMOVE, key))).collect();
+                    engine.call_all(removals.into_iter(), |_, _| Ok(())).await?;
+                }
+            }
+            Ok(())
+        })
+        .await
+    }
+
+    /// The header for entries that are loaded from now on, with the present version of each of this
+    /// handle's tags. `None` if the server can store nothing.
+    pub(super) async fn stamp(&self, policy: &Policy, fallback: Fallback) -> Result<Option<Vec<u8>>> {
         if self.tags.is_empty() {
-            return Ok(Vec::new());
+            return Ok(Some(Vec::new()));
         }
         let runtime = self.scope.runtime();
         let stamps = join_all(self.tags.iter().map(|tag| {
             let request = Request::new(&ops::STAMP, tag.clone()).batch_arg(policy.longest_life());
             runtime.engine.call(fallback.apply(request.arg(runtime.tokens.next())), |reply, tag| {
-                let version = reply.bytes(tag)?.and_then(|version| String::from_utf8(version).ok());
-                Ok((tag.clone(), version.ok_or_else(|| Reply::unexpected(tag))?))
+                let Reply::Bytes(version) = reply else { return Ok(None) };
+                Ok(Some((tag.clone(), String::from_utf8(version).map_err(|_| Reply::unexpected(tag))?)))
             })
         }));
-        entry::header(self.scope.stem()?, &stamps.await.into_iter().collect::<Result<Vec<_>>>()?)
+        let stamps = stamps.await.into_iter().collect::<Result<Option<Vec<_>>>>()?;
+        stamps.map(|stamps| entry::header(self.scope.stem()?, &stamps)).transpose()
     }
 
     async fn counted<R>(&self, write: impl Future<Output = Result<R>>) -> Result<R> {

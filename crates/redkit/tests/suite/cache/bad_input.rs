@@ -93,6 +93,11 @@ async fn a_key_of_another_type_is_an_error_until_it_is_invalidated() {
         }
         assert_eq!(neighbour, 1);
     }
+    let tag = world.key(format!("aux:tag:{{{}}}", world.key("cache:c:t")));
+    world.run(("RPUSH", &tag, "item")).await;
+    let error = plain.tagged("t").get_or_load(9, failing).await.unwrap_err();
+    assert_eq!((error.kind(), error.key()), (ErrorKind::Refused, Some(&*tag)));
+    plain.invalidate_tag("t").await.unwrap();
     plain.invalidate(7).await.unwrap();
     assert_eq!(plain.get(7).await.unwrap(), Lookup::Miss);
 }

@@ -141,6 +141,7 @@ async fn every_future_can_be_spawned_with_borrowed_ids_and_closures() {
         cache.invalidate(&id).await?;
         cache.invalidate_many(&ids).await?;
         cache.invalidate_tag(&id).await?;
+        cache.clear().await?;
         cache.get(&id).await
     });
     assert_eq!(calls.await.unwrap().unwrap(), Lookup::Miss);

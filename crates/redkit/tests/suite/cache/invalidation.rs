@@ -6,12 +6,13 @@ use futures_util::future::join_all;
 use redkit::{BoxError, Cache, ErrorKind, Lookup};
 use rig::{World, drop_points, eventually, millis, secs, within};
 
-use super::source::{Source, hit};
+use super::source::{Source, hit, warm};
 
 async fn supersede(cache: &Cache<u32>, how: &str, id: u32) {
     match how {
         "invalidate" => cache.invalidate(id).await,
         "invalidate_many" => cache.invalidate_many(&[id, 1000]).await,
+        "clear" => cache.clear().await,
         _ => cache.set(id, &2).await,
     }
     .unwrap();
@@ -24,7 +25,7 @@ async fn a_load_from_before_is_neither_stored_nor_joined() {
     let mut id = 0;
     for cache in [plain.clone(), plain.near(100).stale_for(secs(60))] {
         for writer in [&cache, &other] {
-            for how in ["invalidate", "invalidate_many", "set"] {
+            for how in ["invalidate", "invalidate_many", "set", "clear"] {
                 let source = Source::paused();
                 let (one, many) =
                     (source.spawn_read(&cache, id), source.spawn_read_many(&cache, vec![id + 1]));
@@ -118,6 +119,20 @@ async fn after_a_lost_reply_an_invalidation_is_sent_again_and_a_set_is_not() {
     let other = world.kit().await.cache::<u32>("c");
     eventually(secs(2), "the doubt is removed", async || other.get(434_343).await.unwrap() == Lookup::Miss)
         .await;
+}
+
+#[tokio::test]
+async fn clearing_takes_every_entry_of_one_cache_and_nothing_else() {
+    let (world, source) = (World::shared().await, Source::new());
+    let (kit, proxy) = world.proxied().await;
+    let (cache, neighbour) = (kit.cache("c").near(10), kit.cache("c2"));
+    source.read_many(&cache, &Vec::from_iter(0..300)).await;
+    source.read(&neighbour, 7).await;
+    warm(&cache, 7).await;
+    let _late = proxy.delay_pushes(millis(200));
+    cache.clear().await.unwrap();
+    assert_eq!((cache.get(7).await.unwrap(), neighbour.get(7).await.unwrap()), (Lookup::Miss, hit(1)));
+    assert!(world.keys().await.iter().all(|key| !key.contains(":cache:c:")));
 }
 
 #[tokio::test]
