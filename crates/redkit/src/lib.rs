@@ -38,6 +38,8 @@ mod lock;
 mod queue;
 mod values;
 
+#[cfg(feature = "tower")]
+pub mod http;
 #[cfg(doctest)]
 mod manual;
 #[cfg(feature = "testing")]

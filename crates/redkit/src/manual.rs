@@ -1,7 +1,8 @@
 //! Compiles the examples of the README and the manual as doctests.
 
 macro_rules! pages {
-    ($($page:ident $file:literal,)*) => {$(
+    ($($(#[$only:meta])* $page:ident $file:literal,)*) => {$(
+        $(#[$only])*
         #[doc = include_str!(concat!("../../../", $file))]
         mod $page {}
     )*};
@@ -11,6 +12,9 @@ pages! {
     readme "README.md",
     cache "docs/cache.md",
     dedup "docs/dedup.md",
+    #[cfg(feature = "tower")]
+    http "docs/http.md",
+    idempotency "docs/idempotency.md",
     values "docs/values.md",
     locks "docs/locks.md",
 }

@@ -3,6 +3,8 @@
 mod cache;
 mod dedup;
 mod hashes;
+#[cfg(feature = "tower")]
+mod http;
 mod idempotency;
 mod limit;
 mod queue;

@@ -1,0 +1,4 @@
+//! The tower layers, through axum and a real HTTP client.
+
+mod idempotency;
+mod site;
