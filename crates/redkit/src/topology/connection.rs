@@ -31,6 +31,7 @@ impl Connection {
         socket: Box<dyn Socket>,
         login: RedisConnectionInfo,
         pushes: Option<Pushes>,
+        hung_up: impl FnOnce() -> Error,
     ) -> Result<Self> {
         let mut config = AsyncConnectionConfig::new().set_response_timeout(None);
         let mut login = login.set_skip_set_lib_name().set_protocol(ProtocolVersion::RESP2);
@@ -43,7 +44,7 @@ impl Connection {
         }
         let (multiplexed, driver) = MultiplexedConnection::new_with_config(&login, socket, config)
             .await
-            .map_err(|error| login_failure(address, &error))?;
+            .map_err(|error| if error.is_io_error() { hung_up() } else { login_failure(address, &error) })?;
         let closed = CancellationToken::new();
         let closes = closed.clone().drop_guard();
         let driver = AbortOnDropHandle::new(tokio::spawn(async move {
@@ -88,7 +89,7 @@ fn without_arguments(words: &str) -> String {
 fn login_failure(address: &Address, error: &RedisError) -> Error {
     let words = without_arguments(&error.to_string());
     let passing = ["max number of clients", "LOADING", "loading", "BUSY"];
-    if error.is_io_error() || passing.iter().any(|sign| words.contains(sign)) {
+    if passing.iter().any(|sign| words.contains(sign)) {
         Error::unavailable(format_args!("cannot connect to {address}: {words}"))
     } else {
         Error::refused(format_args!("{address} refused the login: {words}"))

@@ -61,7 +61,12 @@ impl Connector {
         let mut login = self.login.clone();
         if let Some(source) = self.credentials.clone() {
             // In a task of its own, so that a panic in the user's code is only an error here.
-            let fetched = AbortOnDropHandle::new(tokio::spawn(async move { source().await })).await;
+            let fetch = AbortOnDropHandle::new(tokio::spawn(async move { source().await }));
+            // Ahead of the connection's own limit, so that the error blames the right party.
+            let limit = self.timeout / 4 * 3;
+            let fetched = tokio::time::timeout(limit, fetch).await.map_err(|_| {
+                Error::unavailable(format_args!("the credentials callback gave no answer within {limit:?}"))
+            })?;
             let Credentials { user, password } = fetched
                 .unwrap_or_else(|panic| Err(panic.into()))
                 .map_err(|error| Error::unavailable("the credentials callback failed").with_source(error))?;
@@ -86,7 +91,7 @@ impl Connector {
                 Error::unavailable(cause)
             }
         })?;
-        Connection::log_in(address, socket, login, pushes).await
+        Connection::log_in(address, socket, login, pushes, || self.hung_up(address)).await
     }
 
     /// Bounds an exchange with `whom` by the client's timeout.
@@ -100,6 +105,18 @@ impl Connector {
 
     pub(super) fn silence(&self, whom: impl Display) -> Error {
         Error::unavailable(format_args!("no answer from {whom} within {:?}", self.timeout))
+    }
+
+    /// A server closed a new connection unanswered. That is all that one does to a client with the wrong
+    /// TLS settings, so they are worth a mention.
+    pub(super) fn hung_up(&self, whom: &Address) -> Error {
+        let wish = "TLS (rediss://)";
+        #[cfg(feature = "tls")]
+        let wish =
+            if self.tls.is_some() { "another client certificate (`Builder::tls_identity`)" } else { wish };
+        Error::unavailable(format_args!(
+            "cannot connect to {whom}: it hung up, so it is away or wants {wish}"
+        ))
     }
 
     async fn dial(&self, address: &Address) -> io::Result<Box<dyn Socket>> {

@@ -110,7 +110,7 @@ impl Node {
         if memory {
             commands.cmd("INFO").arg("memory");
         }
-        for reply in connection.send(commands).await? {
+        for reply in connection.send(commands).await.map_err(|_| self.connector.hung_up(&self.address))? {
             let Value::ServerError(error) = &reply else {
                 self.health().read_info(&redis::from_redis_value::<String>(reply).unwrap_or_default());
                 continue;
