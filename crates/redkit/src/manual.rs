@@ -11,6 +11,7 @@ macro_rules! pages {
 pages! {
     readme "README.md",
     cache "docs/cache.md",
+    deployment "docs/deployment.md",
     dedup "docs/dedup.md",
     #[cfg(feature = "tower")]
     http "docs/http.md",

@@ -24,9 +24,20 @@ pub struct World {
 
 impl World {
     /// A world on the servers that this process's tests share, which therefore refuse to be harmed.
+    ///
+    /// With `REDKIT_ACL=least` they allow clients only what `docs/deployment.md` says that they need.
     pub async fn shared() -> World {
         static SHARED: OnceCell<Deployment> = OnceCell::const_new();
-        World::on(SHARED.get_or_init(|| Setup::from_env().shared().start()).await.clone())
+        let start = async || {
+            let deployment = Setup::from_env().shared().start().await;
+            if std::env::var("REDKIT_ACL").is_ok_and(|acl| acl == "least") {
+                for server in deployment.servers() {
+                    server.run(("ACL", "SETUSER", "default", "-@all", "resetkeys", least_acl())).await;
+                }
+            }
+            deployment
+        };
+        World::on(SHARED.get_or_init(start).await.clone())
     }
 
     /// A world with servers of its own.
@@ -106,6 +117,14 @@ impl World {
     pub fn permanent(&self, text: &str) {
         self.permanent.lock().unwrap().push(text.to_owned());
     }
+}
+
+/// The rules that the manual gives for the prefix `shop`, widened to every test's prefix.
+fn least_acl() -> Vec<String> {
+    let page = include_str!("../../../docs/deployment.md");
+    let (_, command) = page.split_once("ACL SETUSER shop on >secret").expect("the manual's ACL");
+    let rules = command.split_whitespace().take_while(|&word| word != "```");
+    rules.map(|rule| rule.replace("shop:", "test*:")).collect()
 }
 
 impl Deref for World {

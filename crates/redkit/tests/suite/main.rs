@@ -1,7 +1,9 @@
 //! Every integration test, in one binary so that they link once and share servers. See the `rig` crate's docs.
 
 mod cache;
+mod connection;
 mod dedup;
+mod engine;
 mod hashes;
 #[cfg(feature = "tower")]
 mod http;
@@ -10,4 +12,5 @@ mod limit;
 mod queue;
 mod lock;
 mod rig_tools;
+mod topology;
 mod values;

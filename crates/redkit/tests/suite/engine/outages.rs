@@ -1,0 +1,175 @@
+use std::time::{Duration, Instant};
+
+use futures_util::future::join_all;
+use redkit::ErrorKind::{OutcomeUnknown, Unavailable};
+use redkit::Redkit;
+use rig::{Child, Data, Logs, Role, World, assert_fails, eventually, millis, secs, within};
+
+const TTL: Duration = secs(600);
+
+async fn works(kit: &Redkit, id: u32) -> bool {
+    let (values, locks) = (kit.values::<u32>("v"), kit.locks("l"));
+    matches!(
+        tokio::join!(values.set(id, &1, TTL), values.get(id), locks.try_lock(id)),
+        (Ok(()), Ok(_), Ok(Some(_)))
+    )
+}
+
+#[tokio::test]
+async fn an_outage_is_an_error_that_names_the_key_and_says_that_nothing_happened() {
+    let world = World::shared().await;
+    let (kit, proxy) = world.proxied().await;
+    let (values, locks) = (kit.values::<u32>("v"), kit.locks("l"));
+    proxy.cut();
+    let (get, many, set, delete, attempt, wait) = tokio::join!(
+        values.get(1),
+        values.get_many(&[2, 3]),
+        values.set_if_absent(4, &1, TTL),
+        values.delete(5),
+        locks.try_lock(6),
+        locks.lock(7),
+    );
+    assert_fails(get.clone(), Unavailable, &world.key("v:1"));
+    assert_fails(get, Unavailable, "127.0.0.1");
+    assert_fails(many, Unavailable, &world.key("v:2"));
+    assert_fails(set, Unavailable, "had no effect");
+    assert_fails(delete, Unavailable, &world.key("v:5"));
+    assert_fails(attempt, Unavailable, &world.key("lock:l:6"));
+    assert_fails(wait, Unavailable, &world.key("lock:l:7"));
+
+    let late =
+        proxy.record(rig::Match::when(|request| ["v:4", "v:5", "l:6"].iter().any(|id| request.contains(id))));
+    proxy.restore();
+    eventually(secs(5), "calls work again", async || works(&kit, 9).await).await;
+    assert_eq!(late.hits(), 0, "a call that had no effect must not be sent later");
+}
+
+#[tokio::test]
+async fn a_link_that_goes_silent_fails_calls_on_time_and_is_replaced() {
+    let world = World::shared().await;
+    let (kit, proxy) = world.proxied().await;
+    let (values, locks) = (kit.values::<u32>("v"), kit.locks("l"));
+    assert!(works(&kit, 1).await);
+    proxy.swallow();
+    let calls = async { tokio::join!(values.get(1), values.delete(1), locks.try_lock(1), kit.ping()) };
+    let (get, delete, attempt, ping) = within(millis(3_500), "one timeout of 2 s", calls).await;
+    assert_fails(get, Unavailable, "no answer");
+    assert_fails(delete, OutcomeUnknown, "may have had its effect");
+    assert_fails(attempt, OutcomeUnknown, "no answer");
+    assert_fails(ping, Unavailable, "no answer");
+    proxy.restore();
+    eventually(secs(3), "calls work again", async || works(&kit, 2).await).await;
+}
+
+#[tokio::test]
+async fn calls_succeed_within_two_seconds_of_the_servers_coming_back() {
+    let world = World::private().await;
+    let kit = world.kit().await;
+    assert!(works(&kit, 1).await);
+
+    world.stop();
+    // Long enough for any back-off to reach its ceiling.
+    for id in 2..5 {
+        assert!(!works(&kit, id).await);
+    }
+    world.heal().await;
+    assert!(within(secs(2), "after a start", works(&kit, 5)).await);
+
+    world.freeze();
+    assert!(!works(&kit, 6).await);
+    world.thaw();
+    assert!(within(secs(2), "after a thaw", works(&kit, 7)).await);
+}
+
+#[tokio::test]
+async fn a_restart_or_a_closed_connection_between_calls_goes_unnoticed() {
+    let world = World::private().await;
+    let kit = world.kit().await;
+    let values = kit.values::<u32>("v");
+    values.set(1, &7, TTL).await.unwrap();
+    world.restart(Data::Kept).await;
+    assert!(values.delete(1).await.unwrap());
+    world.kill_connections().await;
+    assert!(works(&kit, 2).await);
+}
+
+#[tokio::test]
+async fn a_client_made_during_an_outage_works_once_it_ends() {
+    let world = World::private().await;
+    world.stop();
+    let kit = world.builder().connect_lazily().unwrap();
+    let values = kit.values::<u32>("v");
+    let calls = async { tokio::join!(world.builder().connect(), kit.ping(), values.get(1)) };
+    let (connect, ping, get) = within(millis(3_500), "one timeout of 2 s", calls).await;
+    assert_fails(connect, Unavailable, "cannot connect to 127.0.0.1");
+    assert_fails(ping, Unavailable, "cannot connect to 127.0.0.1");
+    assert_fails(get, Unavailable, "cannot connect to 127.0.0.1");
+    world.heal().await;
+    kit.ping().await.unwrap();
+    assert!(works(&kit, 1).await);
+}
+
+#[tokio::test]
+async fn a_hundred_thousand_callers_of_a_frozen_server_each_fail_on_time_and_leave_nothing_in_memory() {
+    if let Some(mut role) = Role::of_this_process() {
+        let kit = role.kit().await;
+        assert!(works(&kit, 0).await);
+        role.say("ready");
+        loop {
+            role.hear().await;
+            let callers = (0..100_000_u32).map(|id| {
+                let values = kit.values::<u32>("v");
+                tokio::spawn(async move {
+                    let start = Instant::now();
+                    assert!(values.set(id, &id, TTL).await.is_err());
+                    start.elapsed()
+                })
+            });
+            let mut slowest = Duration::ZERO;
+            for caller in callers.collect::<Vec<_>>() {
+                slowest = slowest.max(caller.await.unwrap());
+            }
+            role.say(slowest.as_millis());
+        }
+    }
+    let world = World::private().await;
+    let mut client = Child::spawn(&world, "crowd");
+    client.hear().await;
+    world.freeze();
+    let mut memory = Vec::new();
+    for _wave in 0..4 {
+        client.say("call");
+        // The timeout is 2 s; the rest is for running 100,000 tasks in a debug build on a busy machine.
+        let slowest = millis(client.hear().await.parse().unwrap());
+        assert!(slowest < secs(15), "a caller waited {slowest:?}");
+        memory.push(client.resident_kib());
+    }
+    assert!(memory[3] < memory[0].max(memory[1]) * 5 / 4, "KiB after each wave: {memory:?}");
+}
+
+#[tokio::test]
+async fn closing_during_an_outage_takes_one_timeout_and_logs_what_it_abandons() {
+    let world = World::shared().await;
+    let (kit, proxy) = world.proxied().await;
+    let guard = kit.locks("l").lease(TTL).lock(1).await.unwrap();
+    let logs = Logs::capture();
+    proxy.swallow();
+    drop(guard);
+    within(millis(3_500), "one timeout of 2 s", kit.close()).await;
+    assert_eq!(logs.warnings(&world.key("lock:l:1")), 1, "{}", logs.text());
+    assert_fails(kit.values::<u32>("v").get(1).await, Unavailable, "closed");
+    assert_fails(kit.ping().await, Unavailable, "closed");
+}
+
+#[tokio::test]
+async fn a_dropped_client_finishes_its_releases_and_leaves_no_task_behind() {
+    let world = World::shared().await;
+    let kit = world.kit().await;
+    let locks = kit.locks("l").lease(TTL);
+    let guards = join_all((0..20).map(|id| locks.lock(id))).await;
+    assert!(tokio::time::timeout(millis(200), locks.lock(0)).await.is_err());
+    drop((guards, locks, kit));
+    let tasks = tokio::runtime::Handle::current().metrics();
+    eventually(secs(5), "every task ends", async || tasks.num_alive_tasks() == 0).await;
+    assert!(!world.keys().await.iter().any(|key| key.starts_with(&world.key("lock:"))));
+}

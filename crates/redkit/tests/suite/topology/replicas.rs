@@ -1,0 +1,159 @@
+use std::time::{Duration, Instant};
+
+use futures_util::future::try_join_all;
+use redkit::ErrorKind::{OutcomeUnknown, Unavailable};
+use redkit::Redkit;
+use rig::{Logs, Match, Setup, World, assert_fails, eventually, secs, throughout, within};
+
+const TTL: Duration = secs(600);
+
+async fn with_replica() -> World {
+    World::with(Setup::standalone().replicated()).await
+}
+
+#[tokio::test]
+async fn a_flight_of_many_locks_has_one_wait_and_plain_writes_have_none() {
+    let world = with_replica().await;
+    let (kit, proxy) = world.proxied().await;
+    let (waits, locks) = (proxy.record(Match::command("WAIT")), kit.locks("l").lease(TTL));
+    kit.values::<u32>("v").set(1, &7, TTL).await.unwrap();
+    assert_eq!(waits.hits(), 0);
+    let _one = locks.lock("alone").await.unwrap();
+    assert_eq!(waits.hits(), 1);
+    let _many = try_join_all((0..1_000).map(|id| locks.lock(id))).await.unwrap();
+    assert!(waits.hits() <= 20, "{} waits", waits.hits());
+}
+
+#[tokio::test]
+async fn without_a_replica_nothing_waits_until_one_appears() {
+    let world = with_replica().await;
+    let replica = world.replica("").await;
+    replica.stop();
+    let (kit, proxy) = world.proxied().await;
+    let (waits, locks) = (proxy.record(Match::command("WAIT")), kit.locks("l"));
+    locks.try_lock(1).await.unwrap();
+    assert_eq!(waits.hits(), 0);
+    world.heal().await;
+    eventually(secs(3), "locks are confirmed", async || locks.try_lock(1).await.is_ok() && waits.hits() > 0)
+        .await;
+}
+
+#[tokio::test]
+async fn a_stalled_replica_makes_confirmed_writes_unknown_and_leaves_no_hold() {
+    for setup in [Setup::sentinel(), Setup::cluster().replicated()] {
+        let world = World::with(setup).await;
+        let kit = world.kit().await;
+        let (values, locks) = (kit.values::<u32>("v"), kit.locks("l").lease(TTL));
+        let replicas = [world.replica(&world.key("lock:l:1")).await, world.replica(&world.key("v:1")).await];
+        replicas.iter().for_each(rig::Node::freeze);
+        let (attempt, set, ()) = tokio::join!(locks.try_lock(1), values.set_if_absent(1, &7, TTL), async {
+            let reads_go_on = async || within(secs(1), "a read", values.get(1)).await.is_ok();
+            throughout(secs(1), "other calls go on", reads_go_on).await;
+        });
+        assert_fails(attempt, OutcomeUnknown, "replicas");
+        assert_fails(set, OutcomeUnknown, "replicas");
+        replicas.iter().for_each(rig::Node::thaw);
+        let rival = world.kit().await.locks("l");
+        drop(within(secs(3), "another client gets the lock", rival.lock(1)).await.unwrap());
+    }
+}
+
+#[tokio::test]
+async fn a_resend_that_finds_its_work_done_is_not_taken_for_confirmed() {
+    let world = with_replica().await;
+    let (kit, proxy) = world.proxied().await;
+    world.replica("").await.freeze();
+    let lost = proxy.drop_reply("v:1");
+    assert_fails(kit.values::<u32>("v").set_if_absent(1, &7, TTL).await, OutcomeUnknown, "");
+    assert_eq!(lost.hits(), 1);
+}
+
+#[tokio::test]
+async fn a_lock_whose_renewals_no_replica_confirms_is_lost() {
+    let world = with_replica().await;
+    let guard = world.kit().await.locks("l").lease(secs(2)).lock(1).await.unwrap();
+    world.replica("").await.freeze();
+    within(secs(3), "the holder is told", guard.lost()).await;
+}
+
+/// Stops the replica, and gives the time until `kit` is granted a lock, if it is within 40 s.
+async fn time_to_lapse(world: &World, kit: &Redkit) -> Option<Duration> {
+    let locks = kit.locks("l");
+    locks.try_lock(0).await.unwrap();
+    world.replica("").await.stop();
+    let start = Instant::now();
+    while start.elapsed() < secs(40) {
+        if locks.try_lock(1).await.is_ok() {
+            return Some(start.elapsed());
+        }
+    }
+    None
+}
+
+#[tokio::test]
+async fn confirmation_lapses_with_a_warning_after_thirty_seconds_without_a_replica() {
+    let (world, logs) = (with_replica().await, Logs::capture());
+    let lapse = time_to_lapse(&world, &world.kit().await).await;
+    assert!(lapse > Some(secs(29)), "{lapse:?}");
+    assert_eq!(logs.warnings("no replica for 30 s"), 1);
+}
+
+#[tokio::test]
+async fn confirmation_does_not_lapse_while_no_sentinel_vouches_for_the_primary() {
+    let world = World::with(Setup::sentinel()).await;
+    let (kit, proxy) = world.proxied().await;
+    world.sentinels().iter().for_each(|sentinel| proxy.cut_node(sentinel));
+    assert_eq!(time_to_lapse(&world, &kit).await, None);
+    proxy.restore();
+    eventually(secs(3), "it lapses now", async || kit.locks("l").try_lock(2).await.is_ok()).await;
+}
+
+#[tokio::test]
+async fn the_number_of_confirmations_can_be_set() {
+    let world = with_replica().await;
+    let attempt = async |replicas| {
+        world.builder().replicas(replicas).connect().await.unwrap().locks("l").try_lock(replicas).await
+    };
+    assert!(attempt(1).await.unwrap().is_some());
+    assert_fails(attempt(2).await, OutcomeUnknown, "fewer than 2");
+    world.replica("").await.freeze();
+    assert!(attempt(0).await.unwrap().is_some());
+}
+
+#[tokio::test]
+async fn where_wait_is_denied_locks_work_and_the_client_warns_once() {
+    let (world, logs) = (with_replica().await, Logs::capture());
+    world.run_everywhere(("ACL", "SETUSER", "default", "-wait")).await;
+    let locks = world.kit().await.locks("l");
+    for id in 0..3 {
+        assert!(locks.lock(id).await.unwrap().unlock().await.unwrap());
+        world.kill_connections().await;
+    }
+    assert_eq!(logs.warnings("WAIT"), 1);
+}
+
+#[tokio::test]
+async fn where_info_is_denied_writes_are_still_confirmed() {
+    let world = with_replica().await;
+    world.run_everywhere(("ACL", "SETUSER", "default", "-info")).await;
+    let (kit, proxy) = world.proxied().await;
+    let (marks, locks) = (proxy.record(":aux:confirm"), kit.locks("l"));
+    eventually(secs(10), "the replica is seen", async || locks.try_lock(0).await.is_ok() && marks.hits() > 0)
+        .await;
+    world.replica("").await.freeze();
+    assert_fails(locks.try_lock(1).await, OutcomeUnknown, "replicas");
+}
+
+#[tokio::test]
+async fn a_url_that_leads_to_a_replica_fails_writes_until_it_is_promoted() {
+    let world = with_replica().await;
+    let replica = world.replica("").await;
+    let kit =
+        Redkit::connect(&format!("redis://127.0.0.1:{}", replica.port()), world.prefix()).await.unwrap();
+    let (values, locks) = (kit.values::<u32>("v"), kit.locks("l"));
+    let (set, attempt) = tokio::join!(values.set(1, &7, TTL), locks.try_lock(1));
+    assert_fails(set, Unavailable, "READONLY");
+    assert_fails(attempt, Unavailable, "READONLY");
+    replica.run(("REPLICAOF", "NO", "ONE")).await;
+    assert!(locks.try_lock(1).await.unwrap().is_some());
+}
