@@ -2,6 +2,7 @@
 
 use std::error::Error as _;
 use std::future::pending;
+use std::time::Instant;
 
 use futures_util::future::join_all;
 use redkit::{BoxError, ErrorKind, Lookup};
@@ -34,19 +35,24 @@ async fn a_thousand_callers_in_four_processes_cause_one_load() {
 
 #[tokio::test]
 async fn a_waiter_in_another_client_is_woken_by_a_push() {
-    let (world, source) = (World::shared().await, Source::paused());
-    let (other, proxy) = world.proxied().await;
-    let leader = source.spawn_read(&world.kit().await.cache("c"), 7);
-    source.reaches(1).await;
-    let (subscribed, looks) = (proxy.record(rig::Match::command("SUBSCRIBE")), proxy.record(":aux:load:"));
-    let waiter = source.spawn_read(&other.cache("c"), 7);
-    subscribed.hit().await;
-    // Just after a look by the clock, the next is half a second away.
-    eventually(secs(5), "it looks again", async || looks.hits() >= 4).await;
-    source.resume();
-    leader.await.unwrap();
-    assert_eq!(within(millis(350), "the waiter is woken", waiter).await.unwrap(), 1);
-    assert_eq!(source.loads().len(), 1);
+    let world = World::shared().await;
+    let (kit, (other, proxy)) = (world.kit().await, world.proxied().await);
+    // Without a push every wait is about half a second, so the shortest tells, even on a busy machine.
+    let waits = (0..4).map(async |id| {
+        tokio::time::sleep(millis(300) * id).await;
+        let source = Source::paused();
+        let _leader = source.spawn_read(&kit.cache("c"), id);
+        source.reaches(1).await;
+        let looks = proxy.record(format!("cache:c:{id}}}").as_str());
+        let waiter = source.spawn_read(&other.cache("c"), id);
+        eventually(secs(5), "it has just looked by the clock", async || looks.hits() >= 4).await;
+        let resumed = Instant::now();
+        source.resume();
+        assert_eq!((waiter.await.unwrap(), source.loads().len()), (1, 1));
+        resumed.elapsed()
+    });
+    let waits = join_all(waits).await;
+    assert!(waits.iter().any(|&wait| wait < millis(200)), "{waits:?}");
 }
 
 #[tokio::test]

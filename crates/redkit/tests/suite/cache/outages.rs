@@ -2,7 +2,7 @@
 
 use futures_util::future::join_all;
 use redkit::{ErrorKind, Lookup};
-use rig::{World, eventually, millis, secs, throughout, within};
+use rig::{Setup, World, eventually, millis, secs, throughout, within};
 
 use super::source::{Source, hit, warm};
 
@@ -125,4 +125,20 @@ async fn a_full_server_or_one_without_its_scripts_still_serves_and_invalidates()
     cache.invalidate(1).await.unwrap();
     assert_eq!(cache.set(2, &2).await.unwrap_err().kind(), ErrorKind::Refused);
     assert_eq!(source.read_many(&cache, &[1, 2]).await, [2, 2]);
+}
+
+#[tokio::test]
+async fn while_its_slot_migrates_an_id_is_served_and_its_invalidation_is_not_lost() {
+    let (world, source) = (World::with(Setup::cluster()).await, Source::new());
+    let cache = world.builder().timeout(secs(1)).connect().await.unwrap().cache("c");
+    let (other, key) = (world.kit().await.cache::<u32>("c"), world.key("cache:c:7"));
+    source.read(&cache, 7).await;
+    let migration = world.begin_migration(&key).await;
+    migration.move_key(&key).await;
+    source.write(2);
+    assert_eq!(source.read(&cache, 7).await, 1);
+    assert_eq!(cache.invalidate(7).await.unwrap_err().kind(), ErrorKind::Unavailable);
+    assert_eq!(source.read(&cache, 7).await, 2);
+    migration.finish().await;
+    eventually(secs(5), "it lands", async || other.get(7).await.unwrap() == Lookup::Miss).await;
 }
