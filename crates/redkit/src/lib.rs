@@ -26,6 +26,7 @@ mod lease;
 mod client;
 
 // The patterns.
+mod bloom;
 mod cache;
 mod dedup;
 mod doctor;
@@ -45,6 +46,7 @@ mod manual;
 #[cfg(feature = "testing")]
 pub mod testing;
 
+pub use bloom::{Bloom, Rebuild};
 pub use cache::{Cache, Lookup};
 pub use client::{Builder, Redkit};
 pub use dedup::{Dedup, Split};

@@ -12,6 +12,7 @@ pages! {
     readme "README.md",
     cache "docs/cache.md",
     deployment "docs/deployment.md",
+    bloom "docs/bloom.md",
     dedup "docs/dedup.md",
     #[cfg(feature = "tower")]
     http "docs/http.md",

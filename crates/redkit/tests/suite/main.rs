@@ -1,5 +1,6 @@
 //! Every integration test, in one binary so that they link once and share servers. See the `rig` crate's docs.
 
+mod bloom;
 mod cache;
 mod connection;
 mod dedup;
