@@ -124,6 +124,8 @@ async fn a_paused_process_does_no_more_locked_work_once_it_wakes() {
         let run = locks.run(7, SOON, async |fence| {
             role.say(fence);
             role.hear().await;
+            // The pause can strike in the middle of a poll, which nothing can cut short.
+            tokio::task::yield_now().await;
             Ok::<_, redkit::Error>("worked on")
         });
         let outcome = run.await.map_err(|error| error.kind());
