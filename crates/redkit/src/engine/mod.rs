@@ -38,7 +38,7 @@ pub(crate) use request::Request;
 use rules::Rules;
 pub(crate) use rules::Settings;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::key::Key;
 use crate::observe::Observer;
 use crate::topology::{self, Topology};
@@ -179,6 +179,12 @@ impl Engine {
     /// Whether `close` has been called, which is how a loop that outlives outages knows to stop.
     pub(crate) fn is_closed(&self) -> bool {
         self.inbox.check_open().is_err()
+    }
+
+    /// Resolves once the client has closed, with the error that any call would get.
+    pub(crate) async fn closed(&self) -> Error {
+        self.inbox.ended.cancelled().await;
+        inbox::closed()
     }
 
     /// Refuses new calls, and gives those under way one timeout to finish.
