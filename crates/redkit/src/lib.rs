@@ -37,6 +37,7 @@ mod limit;
 mod list;
 mod lock;
 mod queue;
+mod schedule;
 mod values;
 
 #[cfg(feature = "tower")]
@@ -61,5 +62,6 @@ pub use list::List;
 pub use lock::{Guard, Hold, Holder, Locks, RwLocks, Semaphores};
 pub use observe::{BigValue, CallStats, HotKey, Latency, Stats};
 pub use queue::{DeadLetter, Delivery, Depth, Job, JobId, NoRetry, Queue};
+pub use schedule::{Schedule, Tick};
 pub use topology::Credentials;
 pub use values::{Lifetime, Values};

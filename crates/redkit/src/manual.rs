@@ -17,6 +17,7 @@ pages! {
     #[cfg(feature = "tower")]
     http "docs/http.md",
     idempotency "docs/idempotency.md",
+    schedule "docs/schedule.md",
     values "docs/values.md",
     locks "docs/locks.md",
 }

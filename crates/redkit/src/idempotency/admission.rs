@@ -71,17 +71,16 @@ impl<T: DeserializeOwned> Idempotency<T> {
     pub(super) async fn attempt(&self, key: &Key, queue: bool) -> Result<Attempt<T>> {
         let request = self.request.as_ref().map_err(|error| error.clone().about(key))?;
         let request = request.as_ref().map_or(ANY_REQUEST, Fingerprint::as_bytes);
-        let mut bid = Stake::bid(&self.scope, key.clone(), request, (self.lease, self.ttl))?;
+        let span = |what, duration| Span::positive(what, duration).map_err(|error| error.about(key));
+        let spans = (span("lease", self.lease)?, span("ttl", self.ttl)?);
+        let mut bid = Stake::bid(&self.scope, key.clone(), request, spans);
         let answer = bid.send(match queue {
             true => bid.terms.offer(&ops::QUEUE).batch_arg(self.scope.runtime().waiters.channel()),
             false => bid.terms.offer(&ops::CLAIM),
         });
         let answer = answer.await?;
         let text = match answer.reply {
-            Reply::Int(_) => {
-                bid.terms.win_as_offered();
-                return Ok(Attempt::Admitted(Admission::Won(bid.won(answer.sent))));
-            }
+            Reply::Int(_) => return Ok(Attempt::Admitted(Admission::Won(bid.begin(answer.sent)))),
             Reply::Bytes(text) => text,
             reply => return Ok(Attempt::InProgress(record_and_time(reply, key)?.1)),
         };
@@ -92,7 +91,7 @@ impl<T: DeserializeOwned> Idempotency<T> {
         }
         Ok(Attempt::Admitted(match record.state {
             State::Done(json) => Admission::Done(record::result(key, json)?),
-            _ if bid.terms.win_if_ours(&record, &text) => Admission::Won(bid.won(answer.sent)),
+            _ if bid.terms.recognise(&record, &text) => Admission::Won(bid.begin(answer.sent)),
             _ => return Err(Reply::unexpected(key)),
         }))
     }

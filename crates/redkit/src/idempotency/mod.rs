@@ -15,9 +15,10 @@ use std::time::Duration;
 use admission::{Admission, Attempt};
 pub use claim::{Begin, Claim};
 use fingerprint::Fingerprint;
+pub(crate) use record::Record;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use stake::Completion;
+pub(crate) use stake::{Completion, Stake};
 pub use status::{WorkState, WorkStatus};
 
 use crate::client::{Redkit, Scope};

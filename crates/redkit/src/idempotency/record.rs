@@ -25,13 +25,13 @@ pub(super) const ANY_REQUEST: &[u8] = b"-";
 pub(super) type Text = SmallVec<[u8; 96]>;
 
 pub(crate) struct Record<'a> {
-    pub(crate) attempt: u32,
+    pub(super) attempt: u32,
     pub(crate) request: &'a [u8],
-    pub(crate) state: State<'a>,
+    pub(super) state: State<'a>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum State<'a> {
+pub(super) enum State<'a> {
     Running {
         ttl_millis: u64,
         token: &'a [u8],
@@ -62,11 +62,16 @@ impl<'a> Record<'a> {
     }
 }
 
-pub(super) fn first_attempt(request: &[u8], ttl: Span, token: &Token) -> Text {
-    let mut text = Text::new();
-    let mut digits = itoa::Buffer::new();
-    for part in [b"running 1 ", request, b" ", digits.format(ttl.millis()).as_bytes(), b" ", token.as_bytes()]
-    {
+pub(super) fn running(attempt: u32, request: &[u8], ttl: Span, token: &Token) -> Text {
+    let (mut attempts, mut millis) = (itoa::Buffer::new(), itoa::Buffer::new());
+    let mut text = Text::from_slice(b"running");
+    for part in [
+        attempts.format(attempt).as_bytes(),
+        request,
+        millis.format(ttl.millis()).as_bytes(),
+        token.as_bytes(),
+    ] {
+        text.push(b' ');
         text.extend_from_slice(part);
     }
     text

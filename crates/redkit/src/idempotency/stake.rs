@@ -5,11 +5,11 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 
 use super::ops;
-use super::record::{self, Record, State, Text};
+use super::record::{self, Record, Text};
 use crate::client::Scope;
 use crate::codec;
 use crate::engine::{Op, Request};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind};
 use crate::key::Key;
 use crate::lease::{Bid, Lease, Terms};
 use crate::observe::Outcome;
@@ -24,22 +24,31 @@ pub(crate) struct Stake {
     ttl: Span,
     /// The running record: as offered, and once it has won, as stored.
     running: Text,
-    /// 0 until it has won.
     attempt: u32,
+    /// What a release does to the count of attempts, in the words of `release.lua`.
+    ending: &'static str,
 }
 
 impl Stake {
+    /// A bid for a first attempt, which leaves no record if it is withdrawn.
     #[inline]
-    pub(crate) fn bid<'a>(
+    pub(super) fn bid<'a>(scope: &'a Scope, key: Key, request: &[u8], spans: (Span, Span)) -> Bid<'a, Self> {
+        let mut bid = Self::bid_to_follow(scope, key, 1, request, spans);
+        bid.terms.ending = "erase";
+        bid
+    }
+
+    /// A bid to replace an earlier record. If it is withdrawn, the record stays, with one attempt fewer.
+    #[inline]
+    pub(crate) fn bid_to_follow<'a>(
         scope: &'a Scope,
         key: Key,
+        attempt: u32,
         request: &[u8],
-        (lease, ttl): (Duration, Duration),
-    ) -> Result<Bid<'a, Self>> {
-        let lease = Span::positive("lease", lease).map_err(|error| error.about(&key))?;
-        let ttl = Span::positive("ttl", ttl).map_err(|error| error.about(&key))?;
-        let running = record::first_attempt(request, ttl, &scope.runtime().tokens.next());
-        Ok(Bid::new(scope.runtime(), Self { key, lease, ttl, running, attempt: 0 }))
+        (lease, ttl): (Span, Span),
+    ) -> Bid<'a, Self> {
+        let running = record::running(attempt, request, ttl, &scope.runtime().tokens.next());
+        Bid::new(scope.runtime(), Self { key, lease, ttl, running, attempt, ending: "refund" })
     }
 
     /// A call of a script that takes the running record's lifetime and then the record itself.
@@ -49,23 +58,26 @@ impl Stake {
         Request::new(op, self.key.clone()).batch_arg(lifetime).arg(&self.running[..])
     }
 
-    /// Notes that the offer was stored as it is.
-    pub(super) fn win_as_offered(&mut self) {
-        self.attempt = 1;
-    }
-
-    /// True if `record`, which was read from `text`, is the one that this offer has won.
-    pub(crate) fn win_if_ours(&mut self, record: &Record<'_>, text: &[u8]) -> bool {
+    /// True if `record`, which was read from `text`, is what the script has made of this offer.
+    pub(super) fn recognise(&mut self, record: &Record<'_>, text: &[u8]) -> bool {
         let offered = Record::parse(&self.key, &self.running).map(|offer| offer.state);
-        let is_ours = matches!(record.state, State::Running { .. }) && offered.ok() == Some(record.state);
+        let is_ours = offered.ok() == Some(record.state);
         if is_ours {
             (self.running, self.attempt) = (Text::from_slice(text), record.attempt);
         }
         is_ours
     }
 
-    pub(crate) fn attempt(&self) -> u32 {
+    pub(super) fn attempt(&self) -> u32 {
         self.attempt
+    }
+}
+
+impl Bid<'_, Stake> {
+    /// As [`won`](Self::won), and from here on the attempt counts.
+    pub(crate) fn begin(mut self, sent: Instant) -> Lease<Stake> {
+        self.terms.ending = "spend";
+        self.won(sent)
     }
 }
 
@@ -83,7 +95,7 @@ impl Terms for Stake {
     }
 
     fn release(&self) -> Request {
-        Request::new(&ops::RELEASE, self.key.clone()).batch_arg(self.attempt.min(1)).arg(&self.running[..])
+        Request::new(&ops::RELEASE, self.key.clone()).batch_arg(self.ending).arg(&self.running[..])
     }
 }
 

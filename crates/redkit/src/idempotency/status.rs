@@ -45,7 +45,11 @@ impl<T: DeserializeOwned> WorkStatus<T> {
             return Ok(None);
         }
         let (text, ttl) = record_and_time(reply, key)?;
-        let record = Record::parse(key, &text)?;
+        Self::of(&Record::parse(key, &text)?, ttl, key).map(Some)
+    }
+
+    /// Of a record whose key has `ttl` left to live.
+    pub(crate) fn of(record: &Record<'_>, ttl: Duration, key: &Key) -> Result<Self> {
         let state = match record.state {
             State::Running { ttl_millis, .. } => {
                 match ttl.saturating_sub(Duration::from_millis(ttl_millis)) {
@@ -56,7 +60,7 @@ impl<T: DeserializeOwned> WorkStatus<T> {
             State::Failed => WorkState::Failed,
             State::Done(json) => WorkState::Done(record::result(key, json)?),
         };
-        Ok(Some(Self { state, attempt: record.attempt, ttl }))
+        Ok(Self { state, attempt: record.attempt, ttl })
     }
 }
 

@@ -13,5 +13,6 @@ mod limit;
 mod lock;
 mod queue;
 mod rig_tools;
+mod schedule;
 mod topology;
 mod values;
