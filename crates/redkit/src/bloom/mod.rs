@@ -147,6 +147,12 @@ impl Bloom {
         Ok(deleted > 0)
     }
 
+    /// As [`may_contain_many`](Self::may_contain_many), but it fails at once while Redis is known to be away.
+    pub(crate) async fn may_contain_impatiently(&self, ids: &[impl Id]) -> Result<Vec<bool>> {
+        let checks = ids.iter().map(|id| self.check(id).map(Request::impatient));
+        self.scope.call_all(checks, ops::is_yes, outcome).await
+    }
+
     fn settings(&self) -> Result<(&Key, Shape)> {
         let stem = self.scope.stem()?;
         Ok((stem, self.shape.clone().map_err(|error| error.about(stem))?))

@@ -16,7 +16,7 @@ use super::read::{Fallback, Found};
 use super::{Cache, Value, entry};
 use crate::engine::WINDOW;
 use crate::error::{Error, ErrorKind, Result};
-use crate::key::Key;
+use crate::key::{Id, Key};
 use crate::lease::{Lease, Waiter};
 use crate::observe::Outcome;
 use crate::token::Token;
@@ -91,6 +91,19 @@ pub(super) struct Fill<'a, T> {
 }
 
 impl<'a, T: Value> Fill<'a, T> {
+    /// Answers the misses that the cache's Bloom filter rules out. `ids` has one for each miss.
+    pub(super) async fn rule_out(&mut self, ids: &[&impl Id]) -> Result<()> {
+        let Some(bloom) = self.cache.guard.as_ref().filter(|_| !self.needs_value) else { return Ok(()) };
+        let may_exist = match bloom.may_contain_impatiently(ids).await {
+            Err(error) if is_outage(&error) => return Ok(()),
+            may_exist => may_exist?,
+        };
+        for (miss, _) in self.misses.iter_mut().zip(may_exist).filter(|(_, may_exist)| !may_exist) {
+            miss.answer = Some((None, Outcome::Absent));
+        }
+        Ok(())
+    }
+
     /// Answers every miss, or fails.
     pub(super) async fn run(&mut self, loader: &mut impl Loader<T>) -> Result<()> {
         let flights = self.cache.scope.state(Flights::new);

@@ -207,7 +207,7 @@ impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Cache<T> {
     async fn fill<F, Fut>(
         &self,
         misses: Vec<Miss<T>>,
-        _ids: &[&impl Id],
+        ids: &[&impl Id],
         began: Instant,
         needs_value: bool,
         mut loader: F,
@@ -217,6 +217,7 @@ impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Cache<T> {
         Fut: Future<Output = Result<Vec<Option<T>>>> + Send,
     {
         let mut fill = Fill { cache: self, policy: self.policy()?, began, needs_value, misses };
+        fill.rule_out(ids).await?;
         fill.run(&mut loader).await?;
         Ok(fill.misses.into_iter().filter_map(|miss| miss.answer).collect())
     }

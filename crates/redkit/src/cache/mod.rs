@@ -24,6 +24,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use shared::Shared;
 
+use crate::bloom::Bloom;
 use crate::client::{Redkit, Scope};
 use crate::error::{Error, Result};
 use crate::key::{Id, Key, Kind};
@@ -60,6 +61,7 @@ pub struct Cache<T> {
     /// The keys of this handle's tags.
     tags: Vec<Key>,
     bad_tag: Option<Error>,
+    guard: Option<Bloom>,
     value: PhantomData<fn() -> T>,
 }
 
@@ -87,6 +89,7 @@ impl Redkit {
             near: Bounds { entries: 0, bytes: 256 << 20 },
             tags: Vec::new(),
             bad_tag: None,
+            guard: None,
             value: PhantomData,
         }
     }
@@ -164,6 +167,27 @@ impl<T> Cache<T> {
         cache
     }
 
+    /// Asks `bloom` about each miss, and answers `None` without a load for an id that it rules out. That
+    /// answer is not cached, so unknown ids take no memory, and an id counts as soon as it is inserted.
+    /// [`get_or_compute`](Self::get_or_compute) does not ask.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() -> Result<(), redkit::BoxError> {
+    /// # let kit = redkit::testing::kit().await?;
+    /// let known = kit.bloom("product", 1_000_000, 0.01);
+    /// known.insert_many(&[1, 2, 3]).await?;
+    /// known.mark_ready().await?;
+    ///
+    /// let prices = kit.cache::<u32>("price").guarded_by(known);
+    /// assert_eq!(prices.get_or_load(404, async || Err("the database is not asked")).await?, None);
+    /// # Ok(()) }
+    /// ```
+    #[must_use]
+    pub fn guarded_by(mut self, bloom: Bloom) -> Self {
+        self.guard = Some(bloom);
+        self
+    }
+
     /// Puts a SHA-256 of each id into its key, for ids that are secrets. Tags stay as they are.
     #[must_use]
     pub fn hashed_ids(mut self) -> Self {
@@ -205,6 +229,7 @@ impl<T> Clone for Cache<T> {
             policy: self.policy.clone(),
             tags: self.tags.clone(),
             bad_tag: self.bad_tag.clone(),
+            guard: self.guard.clone(),
             ..*self
         }
     }

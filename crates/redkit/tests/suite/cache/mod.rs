@@ -3,6 +3,7 @@
 mod bad_input;
 mod batches;
 mod entries;
+mod guarded;
 mod invalidation;
 mod loads;
 mod near;
