@@ -96,3 +96,24 @@ async fn a_credentials_callback_that_hangs_or_panics_is_an_outage() {
     assert_fails(hanging, Unavailable, "credentials callback");
     assert_fails(panicking, Unavailable, "credentials callback");
 }
+
+#[tokio::test]
+async fn waiters_need_neither_resp3_nor_subscriptions() {
+    let checks = ["HELLO", "SUBSCRIBE"].map(async |command| {
+        let server = redkit::testing::Server::start_with(&["--rename-command", command, ""]).unwrap();
+        exercise(&Redkit::connect(server.url(), "shop").await.unwrap()).await;
+    });
+    futures_util::future::join_all(checks).await;
+}
+
+#[tokio::test]
+async fn a_server_with_too_many_clients_is_an_outage() {
+    let world = World::with(Setup::standalone()).await;
+    world.run(("ACL", "SETUSER", "app", "on", ">word", "~*", "&*", "+@all")).await;
+    world.run(("CONFIG", "SET", "maxclients", 1)).await;
+    let (plain, logging_in) = tokio::join!(world.builder().connect(), async {
+        Redkit::connect(&world.url_as("app", "word"), "shop").await
+    });
+    assert_fails(plain, Unavailable, "");
+    assert_fails(logging_in, Unavailable, "");
+}

@@ -3,6 +3,7 @@ use std::time::{Duration, Instant};
 use futures_util::future::join_all;
 use redkit::ErrorKind::{OutcomeUnknown, Unavailable};
 use redkit::Redkit;
+use rig::redis::cmd;
 use rig::{Child, Data, Logs, Role, World, assert_fails, eventually, millis, secs, within};
 
 const TTL: Duration = secs(600);
@@ -172,4 +173,34 @@ async fn a_dropped_client_finishes_its_releases_and_leaves_no_task_behind() {
     let tasks = tokio::runtime::Handle::current().metrics();
     eventually(secs(5), "every task ends", async || tasks.num_alive_tasks() == 0).await;
     assert!(!world.keys().await.iter().any(|key| key.starts_with(&world.key("lock:"))));
+}
+
+#[tokio::test]
+async fn a_server_busy_with_someones_script_is_an_outage_that_ends_with_the_script() {
+    let world = World::private_with(&["--lua-time-limit", "50"]).await;
+    let (kit, primary) = (world.kit().await, world.primary(&world.key("v:1")).await);
+    let (values, mut killer) = (kit.values::<u32>("v"), connect(primary.port()));
+    values.set(1, &7, TTL).await.unwrap();
+    let mut culprit = connect(primary.port());
+    culprit.send_packed_command(&cmd("EVAL").arg(("while true do end", 0)).get_packed_command()).unwrap();
+    while cmd("PING").exec(&mut killer).is_ok() {}
+
+    assert_fails(values.delete(1).await, Unavailable, "BUSY");
+    cmd("SCRIPT").arg("KILL").exec(&mut killer).unwrap();
+    assert!(values.delete(1).await.unwrap());
+}
+
+fn connect(port: u16) -> rig::redis::Connection {
+    rig::redis::Client::open(("127.0.0.1", port)).unwrap().get_connection().unwrap()
+}
+
+#[test]
+fn a_client_whose_runtime_has_ended_fails_calls_instead_of_hanging() {
+    let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let world = runtime().block_on(World::shared());
+    let kit = runtime().block_on(world.kit());
+    runtime().block_on(within(secs(5), "the calls end", async {
+        assert_fails(kit.values::<u32>("v").get(1).await, Unavailable, "closed");
+        kit.close().await;
+    }));
 }

@@ -183,3 +183,17 @@ async fn a_user_who_may_not_read_the_slot_map_is_told_so() {
     world.run_everywhere(("ACL", "SETUSER", "default", "-cluster")).await;
     assert_fails(world.builder().connect().await, Refused, "CLUSTER SLOTS");
 }
+
+#[tokio::test]
+async fn nodes_may_announce_a_name_or_no_host_at_all() {
+    let world = World::with(Setup::cluster()).await;
+    let settings: Vec<String> = world.query(("CONFIG", "GET", "cluster-preferred-endpoint-type")).await;
+    // Redis 6.2 announces addresses only.
+    let kinds: &[&str] = if settings.is_empty() { &[] } else { &["hostname", "unknown-endpoint"] };
+    for kind in kinds {
+        world.run_everywhere(("CONFIG", "SET", "cluster-announce-hostname", "localhost")).await;
+        world.run_everywhere(("CONFIG", "SET", "cluster-preferred-endpoint-type", kind)).await;
+        let kit = world.builder().timeout(secs(20)).connect().await.unwrap();
+        under_load(&kit, &[1, 2, 3], world.migrate(&world.key("v:1"))).await;
+    }
+}

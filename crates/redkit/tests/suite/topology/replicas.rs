@@ -59,13 +59,11 @@ async fn a_stalled_replica_makes_confirmed_writes_unknown_and_leaves_no_hold() {
 }
 
 #[tokio::test]
-async fn a_resend_that_finds_its_work_done_is_not_taken_for_confirmed() {
+async fn an_answer_that_rests_on_an_unreplicated_write_is_not_taken_for_confirmed() {
     let world = with_replica().await;
-    let (kit, proxy) = world.proxied().await;
     world.replica("").await.freeze();
-    let lost = proxy.drop_reply("v:1");
-    assert_fails(kit.values::<u32>("v").set_if_absent(1, &7, TTL).await, OutcomeUnknown, "");
-    assert_eq!(lost.hits(), 1);
+    world.run(("SET", world.key("lock:l:1"), "another's token", "EX", 600)).await;
+    assert_fails(world.kit().await.locks("l").try_lock(1).await, OutcomeUnknown, "replicas");
 }
 
 #[tokio::test]
