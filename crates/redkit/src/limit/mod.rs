@@ -2,6 +2,8 @@
 
 mod decision;
 mod lines;
+#[cfg(all(test, feature = "testing"))]
+mod model;
 mod ops;
 mod outage;
 mod plan;

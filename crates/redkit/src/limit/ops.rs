@@ -31,4 +31,20 @@ pub(super) static SCRIPTS: Scripts = Scripts {
     look: Op::script(concat!(lua!("../lua/clock.lua"), check_all!())).reads(),
 };
 
+/// The same scripts on a clock that the caller sets: the last argument, in microseconds.
+#[cfg(all(test, feature = "testing"))]
+pub(super) static ON_TEST_CLOCK: Scripts = {
+    macro_rules! on_test_clock {
+        ($script:expr) => {
+            Op::script(concat!(lua!("model/clock.lua"), "return outlasting(function()\n", $script, "end)"))
+        };
+    }
+    Scripts {
+        bucket: on_test_clock!(check_one!("bucket.lua")),
+        fixed: on_test_clock!(check_one!("fixed.lua")),
+        any: on_test_clock!(check_all!()),
+        look: on_test_clock!(check_all!()),
+    }
+};
+
 pub(super) static RESET: Op = Op::command("DEL");
