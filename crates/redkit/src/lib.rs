@@ -38,6 +38,7 @@ mod list;
 mod lock;
 mod queue;
 mod schedule;
+mod stock;
 mod values;
 
 #[cfg(feature = "tower")]
@@ -63,5 +64,6 @@ pub use lock::{Guard, Hold, Holder, Locks, RwLocks, Semaphores};
 pub use observe::{BigValue, CallStats, HotKey, Latency, Stats};
 pub use queue::{DeadLetter, Delivery, Depth, Job, JobId, NoRetry, Queue};
 pub use schedule::{Schedule, Tick};
+pub use stock::{Holding, Order, OrderId, Orders, Stock, Take};
 pub use topology::Credentials;
 pub use values::{Lifetime, Values};

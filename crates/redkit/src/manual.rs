@@ -17,7 +17,9 @@ pages! {
     #[cfg(feature = "tower")]
     http "docs/http.md",
     idempotency "docs/idempotency.md",
+    limit "docs/limit.md",
     schedule "docs/schedule.md",
+    stock "docs/stock.md",
     values "docs/values.md",
     locks "docs/locks.md",
 }

@@ -15,4 +15,5 @@ mod queue;
 mod rig_tools;
 mod schedule;
 mod topology;
+mod stock;
 mod values;
