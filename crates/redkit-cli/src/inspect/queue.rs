@@ -1,0 +1,73 @@
+//! A queue's depth and dead letters.
+
+use clap::{Args, ValueEnum};
+use redkit::{JobId, Redkit};
+
+use super::facts::{Facts, Json};
+use crate::exit::{BAD_USAGE, failure};
+
+#[derive(Args)]
+pub struct Look {
+    /// The queue's name
+    name: String,
+    /// How many dead letters to list, oldest first
+    #[arg(long, value_name = "COUNT", default_value_t = 10)]
+    dead: usize,
+}
+
+impl Look {
+    pub async fn run(self, kit: &Redkit) -> anyhow::Result<Facts> {
+        let queue = kit.queue::<Json>(&self.name);
+        let (mut letters, mut last) = (Vec::new(), None);
+        while letters.len() < self.dead {
+            let mut page = queue.dead_letters(last.as_ref(), (self.dead - letters.len()).min(100)).await?;
+            for letter in &page {
+                let facts = Facts::of("id", letter.id.to_string())?
+                    .and("failed_at", humantime::format_rfc3339_seconds(letter.failed_at).to_string())?
+                    .and("attempts", letter.attempts)?
+                    .and("error", &letter.error)?;
+                letters.push(facts.and("payload", String::from_utf8_lossy(&letter.payload))?);
+            }
+            let Some(letter) = page.pop() else { break };
+            last = Some(letter);
+        }
+        let depth = queue.depth().await?;
+        let facts = Facts::of("ready", depth.ready)?.and("delayed", depth.delayed)?.and("running", depth.running)?;
+        Ok(facts.and("paused", depth.paused)?.and("dead", depth.dead)?.and_each("dead_letters", letters))
+    }
+}
+
+#[derive(Args)]
+pub struct Mend {
+    /// The queue's name
+    name: String,
+    action: Action,
+    /// The dead letter to retry or delete
+    job: Option<JobId>,
+    /// Retry or delete every dead letter
+    #[arg(long, conflicts_with = "job")]
+    all: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Action {
+    Retry,
+    Delete,
+    Pause,
+    Resume,
+}
+
+impl Mend {
+    pub async fn run(self, kit: &Redkit) -> anyhow::Result<Facts> {
+        let queue = kit.queue::<Json>(&self.name);
+        match (self.action, self.job, self.all) {
+            (Action::Retry, Some(job), _) => Facts::of("retried", u8::from(queue.retry_dead(job).await?)),
+            (Action::Retry, _, true) => Facts::of("retried", queue.retry_all_dead().await?),
+            (Action::Delete, Some(job), _) => Facts::of("deleted", u8::from(queue.delete_dead(job).await?)),
+            (Action::Delete, _, true) => Facts::of("deleted", queue.delete_all_dead().await?),
+            (Action::Pause, None, false) => Facts::of("paused", queue.pause().await.map(|()| true)?),
+            (Action::Resume, None, false) => Facts::of("paused", queue.resume().await.map(|()| false)?),
+            _ => Err(failure(BAD_USAGE, "retry and delete take a job's id or --all; pause and resume take neither")),
+        }
+    }
+}

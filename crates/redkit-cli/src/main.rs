@@ -1,0 +1,5 @@
+//! The `redkit` binary.
+
+fn main() -> std::process::ExitCode {
+    redkit_cli::main()
+}
