@@ -11,7 +11,8 @@ use crate::schedule::Schedule;
 pub const OUTAGE_MS: std::ops::Range<u64> = 100..2_500;
 
 /// What the keys of each pattern contain.
-const PATTERNS: [&str; 8] = [":lock:", ":idempotency:", ":cache:", ":limit:", ":stock:", ":queue:", ":semaphore:", ":rwlock:"];
+const PATTERNS: [&str; 8] =
+    [":lock:", ":idempotency:", ":cache:", ":limit:", ":stock:", ":queue:", ":semaphore:", ":rwlock:"];
 
 #[derive(Clone, Copy, Debug)]
 pub enum Fault {
@@ -46,8 +47,17 @@ impl Client {
 
 pub async fn run(schedule: &mut Schedule<Fault>, clients: &mut [Client]) -> anyhow::Result<()> {
     use Fault::*;
-    let faults =
-        [KillClient, PauseClient, CutLink, SilenceLink, DelayRequests, DelayReplies, DropReplies, DropRequests, CutSubscription];
+    let faults = [
+        KillClient,
+        PauseClient,
+        CutLink,
+        SilenceLink,
+        DelayRequests,
+        DelayReplies,
+        DropReplies,
+        DropRequests,
+        CutSubscription,
+    ];
     while let Some(fault) = schedule.next(&faults, 50..500).await {
         let Client { plan, proxy, worker } = &mut clients[schedule.dice.usize(..clients.len())];
         let delay = Duration::from_millis(schedule.dice.u64(10..700));

@@ -52,7 +52,8 @@ fn main() -> anyhow::Result<ExitCode> {
 
 impl Chaos {
     async fn run(self) -> anyhow::Result<ExitCode> {
-        let (seed, length) = (self.seed.unwrap_or_else(|| fastrand::u64(..1_000_000)), Duration::from_secs(self.seconds));
+        let (seed, length) =
+            (self.seed.unwrap_or_else(|| fastrand::u64(..1_000_000)), Duration::from_secs(self.seconds));
         println!("seed {seed}, {} s, {:?}", self.seconds, self.topology);
         let setup = match self.topology {
             // With its log on disk, a server that is killed loses nothing.
@@ -65,7 +66,8 @@ impl Chaos {
         let sale = Sale::open(Plan { ttl: length + Duration::from_secs(3600), ..plan })?;
         let mut clients = Vec::new();
         for number in 0..CLIENTS {
-            let prefix = if self.broken && number > 0 { format!("{PREFIX}{number}") } else { PREFIX.to_owned() };
+            let prefix =
+                if self.broken && number > 0 { format!("{PREFIX}{number}") } else { PREFIX.to_owned() };
             clients.push(Client::start(&servers, Plan { prefix, ..sale.plan.clone() }).await?);
         }
 

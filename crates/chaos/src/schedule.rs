@@ -15,7 +15,12 @@ pub struct Schedule<F> {
 
 impl<F: Copy + Debug> Schedule<F> {
     pub fn new(seed: u64, length: Duration) -> Self {
-        Self { dice: fastrand::Rng::with_seed(seed), ends: Instant::now() + length, deck: Vec::new(), dealt: BTreeMap::new() }
+        Self {
+            dice: fastrand::Rng::with_seed(seed),
+            ends: Instant::now() + length,
+            deck: Vec::new(),
+            dealt: BTreeMap::new(),
+        }
     }
 
     /// One of `faults`, after a calm of so many milliseconds; `None` when time is up.

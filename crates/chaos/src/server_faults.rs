@@ -55,7 +55,8 @@ pub async fn run(schedule: &mut Schedule<Fault>, servers: &Deployment, sale: &Sa
             Fault::FlushScripts => servers.flush_scripts().await,
             Fault::CloseConnections => servers.kill_connections().await,
             Fault::FreezePrimary | Fault::FreezeReplica => {
-                let node = if matches!(fault, Fault::FreezePrimary) { primary } else { servers.replica(&key).await };
+                let node =
+                    if matches!(fault, Fault::FreezePrimary) { primary } else { servers.replica(&key).await };
                 node.freeze();
                 schedule.wait(OUTAGE_MS).await;
                 node.thaw();

@@ -3,7 +3,8 @@
 use std::process::Command;
 
 fn chaos(args: &[&str]) -> (bool, String) {
-    let output = Command::new(env!("CARGO_BIN_EXE_chaos")).args(args).args(["--rest", "60"]).output().unwrap();
+    let output =
+        Command::new(env!("CARGO_BIN_EXE_chaos")).args(args).args(["--rest", "60"]).output().unwrap();
     (output.status.success(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
 }
 
@@ -32,6 +33,9 @@ fn processes_that_do_not_coordinate_are_caught() {
     let (passed, report) = chaos(&["1", "10", "--topology", "standalone", "--broken"]);
     assert!(!passed, "{report}");
     for row in ["cached reads", "payments", "under a lock", "requests at", "buyers for"] {
-        assert!(report.lines().any(|line| line.starts_with("BROKEN") && line.contains(row)), "{row}: {report}");
+        assert!(
+            report.lines().any(|line| line.starts_with("BROKEN") && line.contains(row)),
+            "{row}: {report}"
+        );
     }
 }

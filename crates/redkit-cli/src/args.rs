@@ -10,14 +10,19 @@ use crate::{dashboard, dedup, demo, doctor, inspect, lock};
 
 /// Locks, de-duplication and a look inside, for the Redis or Valkey that your services share.
 #[derive(Parser)]
-#[command(name = "redkit", version, max_term_width = 110, after_help = "\
+#[command(
+    name = "redkit",
+    version,
+    max_term_width = 110,
+    after_help = "\
 Examples:
   redkit demo
   redkit lock backup nightly -- ./backup.sh
   redkit dedup orders --ttl 24h today.txt
   redkit --prefix shop doctor
 
-Exit status: 2 for bad usage or input, 69 if the server is away or refuses; see also each command's help.")]
+Exit status: 2 for bad usage or input, 69 if the server is away or refuses; see also each command's help."
+)]
 pub struct Cli {
     #[command(flatten)]
     pub server: Server,
@@ -35,8 +40,12 @@ pub enum Command {
     Inspect(inspect::Inspect),
     Repair(inspect::Repair),
     /// Print a completion script for your shell
-    #[command(after_help = "Example:\n  redkit completions bash > ~/.local/share/bash-completion/completions/redkit")]
-    Completions { shell: clap_complete::Shell },
+    #[command(
+        after_help = "Example:\n  redkit completions bash > ~/.local/share/bash-completion/completions/redkit"
+    )]
+    Completions {
+        shell: clap_complete::Shell,
+    },
     #[command(hide = true)]
     SaleWorker,
     #[command(hide = true)]

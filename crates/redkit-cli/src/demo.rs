@@ -88,7 +88,11 @@ impl Demo {
 }
 
 /// An interruption only cuts the sale short: it is still checked and cleared away.
-async fn hold_sale(plan: Plan, length: Duration, interrupted: impl Future<Output = ()>) -> anyhow::Result<Vec<Finding>> {
+async fn hold_sale(
+    plan: Plan,
+    length: Duration,
+    interrupted: impl Future<Output = ()>,
+) -> anyhow::Result<Vec<Finding>> {
     let (sale, is_endless) = (Sale::open(plan.clone())?, plan.is_endless());
     let mut workers = try_join_all((0..WORKERS).map(|_| Worker::start(&sale.plan))).await?;
     let bar = output::progress("{spinner} {msg} {elapsed}", None)?.with_message("selling");
@@ -98,7 +102,9 @@ async fn hold_sale(plan: Plan, length: Duration, interrupted: impl Future<Output
         sleep(length / 3).await;
         drop(workers.pop());
         // Buyers that the workers have not reached by then are served by the audit.
-        while opened.elapsed() < length || !is_endless && !sale.has_seen_all_buyers()? && opened.elapsed() < 2 * length {
+        while opened.elapsed() < length
+            || !is_endless && !sale.has_seen_all_buyers()? && opened.elapsed() < 2 * length
+        {
             sleep(Duration::from_millis(50)).await;
         }
         anyhow::Ok(())

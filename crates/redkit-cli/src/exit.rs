@@ -52,7 +52,8 @@ pub fn for_usage(usage: &clap::Error) -> ExitCode {
         usage.exit();
     }
     let text = usage.to_string();
-    let cause = text.split("\n\n").take_while(|part| !part.starts_with("Usage:") && !part.starts_with("For more"));
+    let cause =
+        text.split("\n\n").take_while(|part| !part.starts_with("Usage:") && !part.starts_with("For more"));
     let words: Vec<_> = cause.flat_map(str::split_whitespace).skip(1).collect();
     for_error(&failure(BAD_USAGE, format_args!("{} (see --help)", words.join(" "))))
 }

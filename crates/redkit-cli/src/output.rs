@@ -32,7 +32,9 @@ pub fn print(text: impl Display) -> Status {
 
 /// Text from Redis or a file, with nothing left in it that a terminal would obey.
 pub fn printable(text: &str) -> String {
-    text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() }).collect()
+    text.chars()
+        .map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() })
+        .collect()
 }
 
 /// Drawn on standard error, only if that is a terminal, and cleared when dropped.

@@ -20,7 +20,10 @@ impl Signals {
 
     pub async fn next(&mut self) -> Signal {
         std::future::poll_fn(|cx| {
-            let came = self.0.iter_mut().find_map(|(signal, stream)| stream.poll_recv(cx).is_ready().then_some(*signal));
+            let came = self
+                .0
+                .iter_mut()
+                .find_map(|(signal, stream)| stream.poll_recv(cx).is_ready().then_some(*signal));
             came.map_or(Poll::Pending, Poll::Ready)
         })
         .await

@@ -10,6 +10,7 @@ macro_rules! pages {
 
 pages! {
     readme "README.md",
+    observability "docs/observability.md",
     cache "docs/cache.md",
     deployment "docs/deployment.md",
     bloom "docs/bloom.md",

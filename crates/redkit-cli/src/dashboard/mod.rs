@@ -69,12 +69,17 @@ impl Dashboard {
 pub async fn serve(kit: &Redkit, prefix: &str, listener: TcpListener) -> Status {
     let address = listener.local_addr()?;
     let latest = Arc::new(Mutex::new(Overview::new(prefix)));
-    let asset = |kind: &'static str, text: &'static str| get(move || async move { ([(header::CONTENT_TYPE, kind)], text) });
+    let asset = |kind: &'static str, text: &'static str| {
+        get(move || async move { ([(header::CONTENT_TYPE, kind)], text) })
+    };
     let app = Router::new()
         .route("/", get(Html(include_str!("page.html"))))
         .route("/page.css", asset("text/css", include_str!("page.css")))
         .route("/page.js", asset("text/javascript", include_str!("page.js")))
-        .route("/data", get(async |State(latest): State<Arc<Mutex<Overview>>>| Json(&*latest.lock()).into_response()))
+        .route(
+            "/data",
+            get(async |State(latest): State<Arc<Mutex<Overview>>>| Json(&*latest.lock()).into_response()),
+        )
         .layer(middleware::from_fn_with_state(address.ip().is_loopback(), guard))
         .with_state(latest.clone());
     output::print(format_args!("The dashboard is at http://{address}"))?;
@@ -95,9 +100,11 @@ pub async fn serve(kit: &Redkit, prefix: &str, listener: TcpListener) -> Status 
 /// loopback's names are answered.
 async fn guard(State(on_loopback): State<bool>, request: Request, next: Next) -> Response {
     let host = request.headers().get(header::HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
-    let is_local = |name: &str| name == "localhost" || name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok();
+    let is_local =
+        |name: &str| name == "localhost" || name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok();
     if on_loopback && !host.is_some_and(|host| is_local(host.host())) {
-        return (StatusCode::FORBIDDEN, "Open the dashboard as localhost, or by its address.\n").into_response();
+        return (StatusCode::FORBIDDEN, "Open the dashboard as localhost, or by its address.\n")
+            .into_response();
     }
     let mut response = next.run(request).await;
     response.headers_mut().insert(header::CONTENT_SECURITY_POLICY, HeaderValue::from_static(POLICY));

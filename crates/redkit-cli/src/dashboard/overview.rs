@@ -88,12 +88,14 @@ struct Client {
 impl Client {
     fn new(report: Report, earlier: Option<&Report>) -> Self {
         let id = |row: &CallStats| (row.pattern.clone(), row.name.clone(), row.outcome.clone());
-        let before: HashMap<_, _> = earlier.iter().flat_map(|earlier| &earlier.stats.calls).map(|row| (id(row), row)).collect();
+        let before: HashMap<_, _> =
+            earlier.iter().flat_map(|earlier| &earlier.stats.calls).map(|row| (id(row), row)).collect();
         let seconds = report.uptime.saturating_sub(earlier.map(|earlier| earlier.uptime).unwrap_or_default());
         let row = |stats: &CallStats| {
             let before = before.get(&id(stats));
             let calls = stats.count.saturating_sub(before.map_or(0, |before| before.count));
-            let recent = before.map_or_else(|| stats.latency.clone(), |before| stats.latency.since(&before.latency));
+            let recent =
+                before.map_or_else(|| stats.latency.clone(), |before| stats.latency.since(&before.latency));
             Row { stats: stats.clone(), rate: calls as f64 / seconds.as_secs_f64().max(1.0), recent }
         };
         Self { rows: report.stats.calls.iter().map(row).collect(), report, heard: Instant::now() }
@@ -146,7 +148,8 @@ impl<'a> Observatory<'a> {
             overview.history.pop_front();
         }
         (overview.clients, overview.names, overview.queues) = (self.clients.len(), names, queues);
-        (overview.hot_keys, overview.big_values) = (top(hot_keys, u64::saturating_add), top(big_values, u64::max));
+        (overview.hot_keys, overview.big_values) =
+            (top(hot_keys, u64::saturating_add), top(big_values, u64::max));
         Ok(())
     }
 
@@ -160,18 +163,31 @@ impl<'a> Observatory<'a> {
         let name = |((pattern, name), rows): ((&String, &String), Vec<&Row>)| {
             let [mut totals, mut errors] = [BTreeMap::<_, u64>::new(), BTreeMap::new()];
             for Row { stats, .. } in &rows {
-                let sum = if stats.is_error { &mut errors } else { &mut totals }.entry(stats.outcome.clone()).or_default();
+                let sum = if stats.is_error { &mut errors } else { &mut totals }
+                    .entry(stats.outcome.clone())
+                    .or_default();
                 *sum = sum.saturating_add(stats.count);
             }
-            Name { pattern: pattern.clone(), name: name.clone(), totals, errors, pace: Pace::of(rows.into_iter()) }
+            Name {
+                pattern: pattern.clone(),
+                name: name.clone(),
+                totals,
+                errors,
+                pace: Pace::of(rows.into_iter()),
+            }
         };
         names.into_iter().map(name).collect()
     }
 }
 
-fn top<'a>(figures: impl Iterator<Item = (&'a String, u64)>, combine: fn(u64, u64) -> u64) -> Vec<(String, u64)> {
+fn top<'a>(
+    figures: impl Iterator<Item = (&'a String, u64)>,
+    combine: fn(u64, u64) -> u64,
+) -> Vec<(String, u64)> {
     let mut keys = BTreeMap::<_, u64>::new();
-    figures.for_each(|(key, figure)| _ = keys.entry(key).and_modify(|all| *all = combine(*all, figure)).or_insert(figure));
+    figures.for_each(|(key, figure)| {
+        _ = keys.entry(key).and_modify(|all| *all = combine(*all, figure)).or_insert(figure)
+    });
     let mut keys: Vec<_> = keys.into_iter().map(|(key, figure)| (key.clone(), figure)).collect();
     keys.sort_by_key(|(_, figure)| Reverse(*figure));
     keys.truncate(LISTED);

@@ -26,7 +26,7 @@ pub fn read(input: impl Read + Send + 'static) -> mpsc::Receiver<Batch> {
             match more {
                 Ok(true) if is_heard => {}
                 Ok(_) => return,
-                Err(cause) => return _ = sender.blocking_send(Err(failure(BAD_USAGE, cause))),
+                Err(cause) => return drop(sender.blocking_send(Err(failure(BAD_USAGE, cause)))),
             }
         }
     });

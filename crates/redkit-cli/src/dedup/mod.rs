@@ -54,7 +54,7 @@ impl Dedup {
     pub async fn run(self, kit: &Redkit) -> Status {
         let dedup = kit.dedup(&self.name, self.ttl);
         // Shows a bad name or lifetime before any file is touched.
-        dedup.split(Vec::<String>::new()).await?;
+        let _nothing = dedup.split(Vec::<String>::new()).await?;
         let input = match self.file.as_deref().filter(|path| *path != "-") {
             Some(path) => File::open(path).map_err(|error| unusable(path, error))?,
             None => io::stdin().as_fd().try_clone_to_owned()?.into(),
@@ -91,7 +91,9 @@ impl Dedup {
         let is_closed = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
         match (interruption, trouble) {
             (Some(signal), _) => Ok(exit::for_signal(signal as i32)),
-            (_, Some(error)) if error.downcast_ref().is_some_and(is_closed) => Ok(exit::for_signal(SIGPIPE as i32)),
+            (_, Some(error)) if error.downcast_ref().is_some_and(is_closed) => {
+                Ok(exit::for_signal(SIGPIPE as i32))
+            }
             (_, Some(error)) => Err(error),
             (None, None) => Ok(SUCCESS),
         }
@@ -124,7 +126,8 @@ impl Outlets<'_> {
             printed.context("cannot write the repeated lines").unwrap_or_else(|error| self.fail(error));
         }
         if let Some(first) = unprinted.first() {
-            let stay = || format!("{} ids from {first:?} on were not printed, and may stay marked", unprinted.len());
+            let stay =
+                || format!("{} ids from {first:?} on were not printed, and may stay marked", unprinted.len());
             self.dedup.forget_many(&unprinted).await.with_context(stay)?;
         }
         Ok(())
@@ -138,7 +141,8 @@ impl Outlets<'_> {
 
 fn create(path: &Path, input: &File) -> anyhow::Result<File> {
     let input = input.metadata()?;
-    let is_input = |file: std::fs::Metadata| file.is_file() && (file.dev(), file.ino()) == (input.dev(), input.ino());
+    let is_input =
+        |file: std::fs::Metadata| file.is_file() && (file.dev(), file.ino()) == (input.dev(), input.ino());
     if path.metadata().is_ok_and(is_input) {
         return Err(unusable(path, "it is the input, which --repeated would erase"));
     }

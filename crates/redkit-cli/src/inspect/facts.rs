@@ -37,7 +37,8 @@ impl Facts {
     fn lines(&self) -> Vec<String> {
         let lines_of = |(label, fact): &(&str, Fact)| match fact {
             Fact::One(json) => {
-                let text = serde_json::from_str::<String>(json.get()).unwrap_or_else(|_| json.get().to_owned());
+                let text =
+                    serde_json::from_str::<String>(json.get()).unwrap_or_else(|_| json.get().to_owned());
                 vec![format!("{}: {}", label.replace('_', " "), printable(&text))]
             }
             Fact::Each(items) => {

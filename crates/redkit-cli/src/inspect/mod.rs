@@ -97,7 +97,9 @@ impl Repair {
             Thing::Semaphore(it) => holders("freed", it.semaphores(kit).force_unlock(&it).await?)?,
             Thing::Idempotency(it) => Facts::of("forgotten", it.idempotency(kit).forget(&it).await?)?,
             Thing::Limit(it) => Facts::of("reset", it.limiter(kit).reset(&it.target).await.map(|()| true)?)?,
-            Thing::Cache(it) => Facts::of("invalidated", it.cache(kit).invalidate(&it).await.map(|()| true)?)?,
+            Thing::Cache(it) => {
+                Facts::of("invalidated", it.cache(kit).invalidate(&it).await.map(|()| true)?)?
+            }
             Thing::Queue(it) => it.run(kit).await?,
         };
         self.format.print(&facts, Facts::to_string)
@@ -115,9 +117,13 @@ fn holders(whether: &'static str, holders: impl IntoIterator<Item = Holder>) -> 
 }
 
 async fn record(kit: &Redkit, target: &Target) -> anyhow::Result<Facts> {
-    let Some(status) = target.idempotency(kit).status(target).await? else { return Facts::of("state", "unknown") };
+    let Some(status) = target.idempotency(kit).status(target).await? else {
+        return Facts::of("state", "unknown");
+    };
     let facts = match status.state {
-        WorkState::Running { lease_left } => Facts::of("state", "running")?.and("lease_left_ms", lease_left.as_millis()),
+        WorkState::Running { lease_left } => {
+            Facts::of("state", "running")?.and("lease_left_ms", lease_left.as_millis())
+        }
         WorkState::Abandoned => Facts::of("state", "abandoned"),
         WorkState::Failed => Facts::of("state", "failed"),
         WorkState::<Json>::Done(result) => Facts::of("state", "done")?.and("result", result),

@@ -32,7 +32,8 @@ impl Look {
             last = Some(letter);
         }
         let depth = queue.depth().await?;
-        let facts = Facts::of("ready", depth.ready)?.and("delayed", depth.delayed)?.and("running", depth.running)?;
+        let facts =
+            Facts::of("ready", depth.ready)?.and("delayed", depth.delayed)?.and("running", depth.running)?;
         Ok(facts.and("paused", depth.paused)?.and("dead", depth.dead)?.and_each("dead_letters", letters))
     }
 }
@@ -67,7 +68,10 @@ impl Mend {
             (Action::Delete, _, true) => Facts::of("deleted", queue.delete_all_dead().await?),
             (Action::Pause, None, false) => Facts::of("paused", queue.pause().await.map(|()| true)?),
             (Action::Resume, None, false) => Facts::of("paused", queue.resume().await.map(|()| false)?),
-            _ => Err(failure(BAD_USAGE, "retry and delete take a job's id or --all; pause and resume take neither")),
+            _ => Err(failure(
+                BAD_USAGE,
+                "retry and delete take a job's id or --all; pause and resume take neither",
+            )),
         }
     }
 }

@@ -27,7 +27,8 @@ pub struct Audit {
 
 pub async fn run(plan: &Plan) -> anyhow::Result<(Record, Audit)> {
     let shop = Arc::new(Shop::open(Plan { reports: false, ..plan.clone() }).await?);
-    let groups = if plan.is_endless() { shop.books.groups_of_buyers.read()? } else { plan.groups_of_buyers() };
+    let groups =
+        if plan.is_endless() { shop.books.groups_of_buyers.read()? } else { plan.groups_of_buyers() };
     let served = read(&shop)?.served;
     let unserved = stream::iter((0..groups).filter(|group| !served.contains_key(group)));
     unserved.map(|group| shop.serve(group)).buffer_unordered(8).try_collect::<Vec<_>>().await?;
@@ -39,7 +40,8 @@ pub async fn run(plan: &Plan) -> anyhow::Result<(Record, Audit)> {
     let stock = shop.stock();
     let levels = stream::iter(0..items).map(|item| stock.level((plan.run, item))).buffered(AT_ONCE);
     let diagnosis = shop.kit.doctor(|_| {}).await?;
-    let immortal = diagnosis.findings.into_iter().filter(|it| it.check == "expiry" && it.severity == Severity::Fault);
+    let immortal =
+        diagnosis.findings.into_iter().filter(|it| it.check == "expiry" && it.severity == Severity::Fault);
     let audit = Audit {
         receipts: receipts(&shop, &record).await?,
         levels: levels.try_collect().await?,

@@ -12,7 +12,8 @@ use super::plan::{ACCOUNTS, PRODUCTS};
 
 /// Microseconds on a clock that every process of this machine shares, and that never steps.
 pub fn now() -> u64 {
-    clock_gettime(ClockId::CLOCK_MONOTONIC).map_or(0, |time| std::time::Duration::from(time).as_micros() as u64)
+    clock_gettime(ClockId::CLOCK_MONOTONIC)
+        .map_or(0, |time| std::time::Duration::from(time).as_micros() as u64)
 }
 
 pub struct Counter(Mutex<File>);

@@ -31,38 +31,86 @@ pub enum Gate {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Event {
     /// A read that began at `asked` gave this version.
-    Read { product: u64, version: u64, asked: u64, near: bool },
-    Invalidated { product: u64, version: u64, at: u64 },
+    Read {
+        product: u64,
+        version: u64,
+        asked: u64,
+        near: bool,
+    },
+    Invalidated {
+        product: u64,
+        version: u64,
+        at: u64,
+    },
 
     /// The work ran at `at`, in a call that began at `asked`.
-    Booked { payment: u64, asked: u64, at: u64 },
+    Booked {
+        payment: u64,
+        asked: u64,
+        at: u64,
+    },
     /// Redis has confirmed this receipt, by storing or replaying it.
-    Settled { payment: u64, receipt: u64, at: u64 },
+    Settled {
+        payment: u64,
+        receipt: u64,
+        at: u64,
+    },
 
     /// The guard was trusted all the way from `from` to `until`. It took up `weight` of the gate's room.
-    Held { gate: Gate, weight: u32, fence: u64, balance: u64, from: u64, until: u64 },
+    Held {
+        gate: Gate,
+        weight: u32,
+        fence: u64,
+        balance: u64,
+        from: u64,
+        until: u64,
+    },
 
-    Admitted { limiter: usize, from: u64, until: u64 },
+    Admitted {
+        limiter: usize,
+        from: u64,
+        until: u64,
+    },
 
-    Sold { buyer: u64 },
+    Sold {
+        buyer: u64,
+    },
     /// Every buyer of this group has had a definite answer.
-    Served { group: u64, turned_away: u64 },
+    Served {
+        group: u64,
+        turned_away: u64,
+    },
 
-    Pushed { email: u64 },
-    Sent { email: u64 },
+    Pushed {
+        email: u64,
+    },
+    Sent {
+        email: u64,
+    },
 
-    Calls { trade: Trade, answered: u64, failed: u64 },
+    Calls {
+        trade: Trade,
+        answered: u64,
+        failed: u64,
+    },
     /// A call that hung, or failed in a way that no fault explains.
-    Wrong { trade: Trade, what: String },
+    Wrong {
+        trade: Trade,
+        what: String,
+    },
     /// A primary was being replaced.
-    Failover { from: u64, until: u64 },
+    Failover {
+        from: u64,
+        until: u64,
+    },
 }
 
 pub struct Journal(Mutex<BufWriter<File>>);
 
 impl Journal {
     pub fn create(folder: &Path) -> anyhow::Result<Self> {
-        let (file, _) = tempfile::Builder::new().suffix(&format!(".{EXTENSION}")).tempfile_in(folder)?.keep()?;
+        let (file, _) =
+            tempfile::Builder::new().suffix(&format!(".{EXTENSION}")).tempfile_in(folder)?.keep()?;
         Ok(Self(Mutex::new(BufWriter::with_capacity(1 << 16, file))))
     }
 

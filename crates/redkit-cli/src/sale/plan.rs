@@ -81,6 +81,7 @@ impl Plan {
 
     pub(crate) async fn connect(&self) -> redkit::Result<Redkit> {
         let builder = Redkit::builder(&self.url, &self.prefix);
-        crate::args::connect(if self.reports { builder.report() } else { builder }, self.accept_eviction).await
+        crate::args::connect(if self.reports { builder.report() } else { builder }, self.accept_eviction)
+            .await
     }
 }

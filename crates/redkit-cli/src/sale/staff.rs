@@ -87,7 +87,8 @@ impl Worker {
 
     /// Waiting closes its standard input, which is its sign to finish.
     async fn stop(mut self) -> anyhow::Result<()> {
-        let status = tokio::time::timeout(TIME_TO_STOP, self.0.wait()).await.context("a worker did not stop")??;
+        let status =
+            tokio::time::timeout(TIME_TO_STOP, self.0.wait()).await.context("a worker did not stop")??;
         ensure!(status.success(), "a worker ended with {status}");
         Ok(())
     }

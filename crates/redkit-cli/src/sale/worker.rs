@@ -60,7 +60,9 @@ async fn ply(shop: Arc<Shop>, trade: Trade) -> anyhow::Result<()> {
                     shop.journal.commit(&Event::Wrong { trade, what: error.to_string() })?;
                 }
             }
-            Err(_) => shop.journal.commit(&Event::Wrong { trade, what: format!("a call hung for {HUNG:?}") })?,
+            Err(_) => {
+                shop.journal.commit(&Event::Wrong { trade, what: format!("a call hung for {HUNG:?}") })?
+            }
         }
         let stops = shop.stop.is_cancelled();
         if stops || super::now() > tallied + TALLY_EVERY {

@@ -11,6 +11,7 @@ mod http;
 mod idempotency;
 mod limit;
 mod lock;
+mod observe;
 mod queue;
 mod rig_tools;
 mod schedule;

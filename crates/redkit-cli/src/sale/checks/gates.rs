@@ -13,10 +13,13 @@ pub(super) fn check_locks(record: &Record) -> Verdict {
             let at = later.period.from;
             lost += u64::from(later.balance <= earlier.balance);
             verdict.require(later.balance > earlier.balance, || format!("{gate:?} lost an update at {at}"));
-            verdict.require(later.fence > earlier.fence, || format!("the fence of {gate:?} did not rise at {at}"));
+            verdict.require(later.fence > earlier.fence, || {
+                format!("the fence of {gate:?} did not rise at {at}")
+            });
         }
     }
-    let happened = format!("{} lost{}", count(lost), if verdict.violations == 0 { ", fences rose" } else { "" });
+    let happened =
+        format!("{} lost{}", count(lost), if verdict.violations == 0 { ", fences rose" } else { "" });
     verdict.says(format!("{} credits under a lock", count(credits)), happened)
 }
 

@@ -16,7 +16,8 @@ pub(super) fn check(record: &Record) -> Verdict {
             for seconds in [1, 3] {
                 let end = first.from + seconds * SECOND;
                 // Counts do not wait for a replica, so a failover may forget the latest.
-                if record.failovers.iter().any(|failover| failover.from < end && first.from < failover.until) {
+                if record.failovers.iter().any(|failover| failover.from < end && first.from < failover.until)
+                {
                     continue;
                 }
                 let begun = admissions[place..].iter().take_while(|admission| admission.from < end);
@@ -30,6 +31,10 @@ pub(super) fn check(record: &Record) -> Verdict {
     let admitted: usize = record.admissions.values().map(Vec::len).sum();
     verdict.require(admitted > 0, || "nothing was admitted".into());
     let requests = record.calls.get(&Trade::Flood).map_or(0, |(answered, _)| *answered);
-    let happened = format!("{} let in, {}", count(admitted), if verdict.violations == 0 { "none too many" } else { "too many" });
+    let happened = format!(
+        "{} let in, {}",
+        count(admitted),
+        if verdict.violations == 0 { "none too many" } else { "too many" }
+    );
     verdict.says(format!("{} requests at 3 limits of {LIMIT}/s", count(requests)), happened)
 }

@@ -77,7 +77,8 @@ pub fn run(plan: &Plan, mut record: Record, audit: &Audit, length: Duration) -> 
     let finding = |(trade, mut verdict): (Option<Trade>, Verdict)| {
         let is_it = |other: &Trade| trade.is_none_or(|trade| trade == *other);
         let tallies = record.calls.iter().filter(|(other, _)| is_it(other));
-        let (calls, failed_calls) = tallies.fold((0, 0), |sum, (_, tally)| (sum.0 + tally.0, sum.1 + tally.1));
+        let (calls, failed_calls) =
+            tallies.fold((0, 0), |sum, (_, tally)| (sum.0 + tally.0, sum.1 + tally.1));
         verdict.require(calls > 0, || "no call was answered".into());
         for (_, what) in record.wrongs.iter().filter(|(other, _)| Some(*other) == trade) {
             verdict.require(false, || what.clone());
@@ -93,10 +94,18 @@ pub fn table(findings: &[Finding]) -> String {
     let width = |column: fn(&Finding) -> &str| findings.iter().map(|finding| column(finding).len()).max();
     let tried = width(|finding| &finding.tried).unwrap_or_default();
     let happened = width(|finding| &finding.happened).unwrap_or_default();
-    let mut table = format!("{:6}  {:tried$}  {:happened$}  {:>9}", "", "what was tried", "what happened", "calls/s");
+    let mut table =
+        format!("{:6}  {:tried$}  {:happened$}  {:>9}", "", "what was tried", "what happened", "calls/s");
     for finding in findings {
-        let (mark, rate) = (if finding.violations == 0 { "ok" } else { "BROKEN" }, count(finding.calls_a_second));
-        let _ = write!(table, "\n{mark:6}  {:tried$}  {:happened$}  {:>9}", finding.tried, finding.happened, rate.to_string());
+        let (mark, rate) =
+            (if finding.violations == 0 { "ok" } else { "BROKEN" }, count(finding.calls_a_second));
+        let _ = write!(
+            table,
+            "\n{mark:6}  {:tried$}  {:happened$}  {:>9}",
+            finding.tried,
+            finding.happened,
+            rate.to_string()
+        );
         finding.examples.iter().for_each(|example| _ = write!(table, "\n          {example}"));
     }
     table

@@ -10,7 +10,8 @@ pub(super) fn check(record: &Record) -> Verdict {
     let mut verdict = Verdict::default();
     for (product, read) in &record.reads {
         let invalidations = record.invalidations.get(product).map_or(&[][..], Vec::as_slice);
-        let before = &invalidations[..invalidations.partition_point(|invalidation| invalidation.at < read.at)];
+        let before =
+            &invalidations[..invalidations.partition_point(|invalidation| invalidation.at < read.at)];
         let binds = |invalidation: &&Sighting| {
             !read.near || invalidation.process == read.process || invalidation.at + NEAR_LAG < read.at
         };
@@ -19,7 +20,10 @@ pub(super) fn check(record: &Record) -> Verdict {
         verdict.require(missed.is_none(), || {
             let (at, version) = missed.map_or((0, 0), |newer| (newer.at, newer.version));
             let late = read.at - at;
-            format!("product {product} was read as v{} at {}, {late} µs after v{version} was invalidated", read.version, read.at)
+            format!(
+                "product {product} was read as v{} at {}, {late} µs after v{version} was invalidated",
+                read.version, read.at
+            )
         });
     }
     let (updates, stale) = (record.invalidations.values().map(Vec::len).sum::<usize>(), verdict.violations);

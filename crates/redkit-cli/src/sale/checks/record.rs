@@ -60,7 +60,12 @@ impl Record {
                 self.reads.push((product, Sighting { at: asked, version, process, near }));
             }
             Event::Invalidated { product, version, at } => {
-                self.invalidations.entry(product).or_default().push(Sighting { at, version, process, near: false });
+                self.invalidations.entry(product).or_default().push(Sighting {
+                    at,
+                    version,
+                    process,
+                    near: false,
+                });
             }
             Event::Booked { payment, asked, at } => {
                 self.payments.entry(payment).or_default().bookings.push(Period { from: asked, until: at });
@@ -69,7 +74,12 @@ impl Record {
                 self.payments.entry(payment).or_default().settlements.push((at, receipt));
             }
             Event::Held { gate, weight, fence, balance, from, until } => {
-                self.holds.entry(gate).or_default().push(Hold { period: Period { from, until }, weight, fence, balance });
+                self.holds.entry(gate).or_default().push(Hold {
+                    period: Period { from, until },
+                    weight,
+                    fence,
+                    balance,
+                });
             }
             Event::Admitted { limiter, from, until } => {
                 self.admissions.entry(limiter).or_default().push(Period { from, until });

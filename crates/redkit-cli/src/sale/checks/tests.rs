@@ -9,8 +9,15 @@ use crate::sale::history::{Gate, Trade};
 use crate::sale::plan::{LIMIT, Plan};
 
 const SECOND: u64 = 1_000_000;
-const TRADES: [Trade; 7] =
-    [Trade::Products, Trade::Payments, Trade::Accounts, Trade::Exports, Trade::Flood, Trade::Buyers, Trade::Emails];
+const TRADES: [Trade; 7] = [
+    Trade::Products,
+    Trade::Payments,
+    Trade::Accounts,
+    Trade::Exports,
+    Trade::Flood,
+    Trade::Buyers,
+    Trade::Emails,
+];
 
 fn held(gate: Gate, weight: u32, fence: u64, balance: u64, from: u64) -> Event {
     Held { gate, weight, fence, balance, from, until: from + 10 }
@@ -46,7 +53,8 @@ fn broken(extra: Option<Event>, change: impl FnOnce(&mut Audit)) -> Vec<Option<T
     sound_history().into_iter().for_each(|event| record.add(0, event));
     extra.into_iter().for_each(|event| record.add(1, event));
     let (receipts, dead_letters) = ([(1, 7)].into(), [100].into());
-    let mut audit = Audit { receipts, levels: vec![Some(0)], dead_letters, jobs_left: 0, immortal_keys: vec![] };
+    let mut audit =
+        Audit { receipts, levels: vec![Some(0)], dead_letters, jobs_left: 0, immortal_keys: vec![] };
     change(&mut audit);
     let findings = run(&Plan { units: 1, ..Plan::new("", "") }, record, &audit, Duration::from_secs(1));
     findings.iter().filter(|finding| finding.violations > 0).map(|finding| finding.trade).collect()

@@ -13,7 +13,8 @@ impl Shop {
         let product = fastrand::u64(..=fastrand::u64(..PRODUCTS));
         let (id, database) = ((self.plan.run, product), &self.books.product_versions[product as usize]);
         let near = product % 2 == 1;
-        let products = if near { self.kit.cache::<u64>("product-near").near(1_000) } else { self.kit.cache("product") };
+        let products =
+            if near { self.kit.cache::<u64>("product-near").near(1_000) } else { self.kit.cache("product") };
         let products = products.ttl(self.plan.ttl);
         if fastrand::u32(..READS_PER_UPDATE) == 0 {
             let version = database.take_next()? + 1;
