@@ -1,0 +1,87 @@
+//! Rows that look for weak spots away from the headline loads. They run only when asked for.
+
+use std::time::Duration;
+
+use super::standard::{
+    alone, cache_hits, distinct_locks, first_runs, hot_stock, pushes, replays, spread_limiter,
+};
+use super::{Row, WIDE, group};
+use crate::load::{Ids, Length, Load, Network, Pace};
+use crate::race::Role;
+use crate::sample::Metric;
+use crate::target::Target;
+use crate::workloads::{bloom, dedup, held, list, lock, mixed, store};
+
+pub fn memory() -> Vec<Row> {
+    let held = Row::new("100,000 locks held", held::contenders())
+        .with(|load| (load.callers, load.length) = (1, Length::Once))
+        .aiming([Target::absolute(Metric::BytesPerLock, 1_000.0)]);
+    let soak = Row::new("soak, all patterns", mixed::redkit_alone())
+        .with(|load| {
+            // Keys expire within the run, and too few calls are timed for their record to grow.
+            (load.length, load.ttl, load.time_every) = (Length::Soak, Duration::from_secs(2), 4_096);
+        })
+        .aiming([Metric::MemoryGrowth, Metric::KeyGrowth].map(|grown| Target::absolute(grown, 1.1)));
+    group(WIDE, [held, soak])
+}
+
+pub fn rows() -> Vec<Row> {
+    let patterns = [distinct_locks(), spread_limiter(), first_runs(), cache_hits(), hot_stock(), pushes()];
+    let with_values = [value_sets(), cache_hits(), first_runs(), replays(), pushes()];
+    let with_ids = [Row::new("lock", lock::mutexes()), spread_limiter(), replays(), cache_hits()];
+    let no_worse_p99 = Target::relative(Metric::P99, 1.0, Role::Yardstick);
+
+    let mut rows = vec![Row::new("all patterns mixed", mixed::contenders())];
+    rows.extend(calls());
+    rows.extend(vary(&calls(), "1 caller", alone));
+    rows.extend(vary(&patterns, "1 caller", alone));
+    for (suffix, callers) in [("8 callers", 8), ("64 callers", 64), ("512 callers", 512)] {
+        rows.extend(vary(&patterns, suffix, |load| load.callers = callers));
+    }
+    rows.extend(vary(&patterns, "10,000 callers", |load| {
+        (load.callers, load.length) = (10_000, Length::Rounds { stretch: 3 });
+    }));
+    rows.extend(vary(&patterns, "4 threads", |load| load.threads = 4));
+    rows.extend(vary(&patterns, "handle per request", |load| load.handle_per_call = true));
+    // With more callers, the delaying proxy would set the pace.
+    rows.extend(vary(&patterns, "1 ms delay", |load| (load.network, load.callers) = (Network::Delayed, 64)));
+    rows.extend(vary(&with_ids, "skewed", |load| load.ids = Ids::Skewed(10_000)));
+    rows.extend(vary(&with_values, "16B", |load| load.value_bytes = 16));
+    rows.extend(vary(&with_values, "10KB", |load| enlarge(load, 10_000, 64)));
+    rows.extend(vary(&with_values, "1MB", |load| enlarge(load, 1_000_000, 4)));
+    let half_load = vary(&patterns, "half load", |load| load.pace = Pace::HalfOfTop);
+    rows.extend(half_load.into_iter().map(|row| row.aiming([no_worse_p99])));
+    group(WIDE, rows)
+}
+
+fn vary(rows: &[Row], suffix: &str, change: impl Fn(&mut Load)) -> Vec<Row> {
+    rows.iter().map(|row| row.clone().against_hand().with(&change).suffixed(suffix)).collect()
+}
+
+/// Bigger values come with fewer callers and ids, to keep the server's memory small.
+fn enlarge(load: &mut Load, value_bytes: usize, callers: usize) {
+    (load.value_bytes, load.callers, load.time_every) = (value_bytes, callers, 1);
+    if load.ids != Ids::Fresh {
+        load.ids = Ids::Among(callers as u64 * 8);
+    }
+}
+
+fn value_sets() -> Row {
+    Row::new("values set", store::value_sets())
+}
+
+fn calls() -> Vec<Row> {
+    let pages = |load: &mut Load| (load.batch, load.callers) = (100, 64);
+    vec![
+        Row::new("values get", store::value_gets()),
+        Row::new("values get_many", store::value_pages()).with(pages),
+        value_sets(),
+        Row::new("hashes get", store::hash_gets()),
+        Row::new("hashes put", store::hash_puts()),
+        Row::new("cache set", store::cache_sets()),
+        Row::new("dedup is_first", dedup::contenders()),
+        Row::new("list push and pop", list::contenders()),
+        Row::new("bloom may_contain", bloom::lookups()),
+        Row::new("bloom insert_many", bloom::inserts()).with(pages),
+    ]
+}
