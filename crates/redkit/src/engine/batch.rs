@@ -74,6 +74,17 @@ fn sort_of(entry: &Entry) -> u64 {
     FixedState::default().hash_one((address_of(request.op), entry.slot, key, &request.batch.bytes, receipt))
 }
 
+fn swap(request: &Request) -> Cmd {
+    let mut command = Cmd::with_capacity(7, request.size().0 + 32);
+    let mut args = request.item_args();
+    let (new, old, lifetime) = (args.next(), args.next(), request.batch.of(Role::Arg).next());
+    let [new, old, lifetime] = [new, old, lifetime].map(Option::unwrap_or_default);
+    for arg in [b"SET", request.key.as_bytes(), new, b"IFEQ", old, b"PX", lifetime] {
+        command.write_arg(arg);
+    }
+    command
+}
+
 fn address_of(op: &'static Op) -> usize {
     std::ptr::from_ref(op).addr()
 }
@@ -95,7 +106,8 @@ impl Batch {
         };
         std::ptr::eq(self.op, request.op)
             && !(first.alone || entry.alone)
-            && (matches!(self.op.form, Form::Command(_)) || fits() && alike())
+            && first.swaps == entry.swaps
+            && (matches!(first.form(), Form::Command(_) | Form::Swap) || fits() && alike())
     }
 
     fn push(&mut self, entry: Entry, expected: usize) {
@@ -113,7 +125,7 @@ impl Batch {
         if self.first().asking {
             flight.cmd("ASKING");
         }
-        match self.op.form {
+        match self.first().form() {
             Form::Command(name) => {
                 for request in self.requests() {
                     let (bytes, args) = request.size();
@@ -125,6 +137,7 @@ impl Batch {
                     flight.add_command(command);
                 }
             }
+            Form::Swap => self.requests().for_each(|request| _ = flight.add_command(swap(request))),
             Form::Merged(name) => _ = flight.add_command(self.merged(name, stationery)),
             Form::Get if self.entries.len() == 1 => _ = flight.add_command(self.merged("GET", stationery)),
             Form::Get => {

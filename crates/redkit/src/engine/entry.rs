@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use super::call::Call;
 use super::inbox::{Arrival, Insistence};
-use super::op::{Effect, Op};
+use super::op::{Effect, Form, Op};
 use super::request::Request;
 use crate::error::{Error, ErrorKind};
 
@@ -28,11 +28,14 @@ pub(super) struct Entry {
     pub(super) alone: bool,
     /// It follows an `ASK` redirect.
     pub(super) asking: bool,
+    /// It is still to be tried as a [swap](Op::swaps).
+    pub(super) swaps: bool,
 }
 
 impl Entry {
     pub(super) fn new(arrival: Arrival, deadline: Instant) -> Self {
         Self {
+            swaps: arrival.call.request.op.swaps,
             call: arrival.call,
             deadline: arrival.deadline.unwrap_or(deadline),
             insistence: arrival.insistence,
@@ -53,6 +56,10 @@ impl Entry {
 
     pub(super) fn op(&self) -> &'static Op {
         self.request().op
+    }
+
+    pub(super) fn form(&self) -> Form {
+        if self.swaps { Form::Swap } else { self.op().form }
     }
 
     pub(super) fn is_unwanted(&self) -> bool {

@@ -24,6 +24,8 @@ pub(super) struct Landing<'a> {
     pub(super) deposed: bool,
     /// Set if the server has forgotten its scripts.
     pub(super) scripts_gone: bool,
+    /// Set if the server does not know `SET … IFEQ`.
+    pub(super) cannot_swap: bool,
     /// Set if the connection is of no more use.
     pub(super) stale: Option<Error>,
 }
@@ -35,7 +37,8 @@ impl Landing<'_> {
             replies.next();
         }
         let calls = batch.entries.len();
-        match batch.op.form {
+        match batch.first().form() {
+            Form::Swap => self.swapped(batch, replies),
             Form::Command(_) => self.each(batch, replies),
             Form::Get if calls == 1 => self.each(batch, replies),
             Form::Get => match (replies.next(), replies.next()) {
@@ -58,6 +61,21 @@ impl Landing<'_> {
             match replies.next() {
                 Some(value) => self.one(entry, value),
                 None => self.fates.lose(entry, self.miscount()),
+            }
+        }
+    }
+
+    /// A swap that did not succeed has done nothing, whatever the reason, so the script can take over.
+    fn swapped(&mut self, batch: Batch, replies: &mut IntoIter<Value>) {
+        for mut entry in batch.entries {
+            entry.swaps = false;
+            match replies.next() {
+                Some(Value::Okay) => self.one(entry, Value::Int(1)),
+                reply => {
+                    self.cannot_swap |=
+                        matches!(reply, Some(Value::ServerError(error)) if error.code() == "ERR");
+                    self.fates.again.push(entry);
+                }
             }
         }
     }

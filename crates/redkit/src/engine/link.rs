@@ -43,12 +43,14 @@ pub(super) struct Link {
     missed: bool,
     /// The slot in which the last confirmation's mark was written, or where to start looking for one.
     mark_slot: u16,
+    /// Until the node shows that it lacks `SET … IFEQ`.
+    can_swap: bool,
 }
 
 impl Link {
     pub(super) fn new(node: Arc<Node>, lane: Lane) -> Self {
         let (dialer, queues, flights) = Default::default();
-        Self { node, lane, dialer, queues, flights, missed: false, mark_slot: 0 }
+        Self { node, lane, dialer, queues, flights, missed: false, mark_slot: 0, can_swap: true }
     }
 
     #[inline]
@@ -132,7 +134,7 @@ impl Link {
         let (mut seats, mut bytes) = (size, 0);
         while seats > 0
             && bytes < MOST_BYTES
-            && let Some(entry) = self.queues.iter_mut().find_map(VecDeque::pop_front)
+            && let Some(mut entry) = self.queues.iter_mut().find_map(VecDeque::pop_front)
         {
             let size = entry.request().size();
             if entry.is_unwanted() {
@@ -145,6 +147,8 @@ impl Link {
             {
                 fates.fail(entry, refusal);
             } else {
+                // After a setback a second round trip would let later calls overtake it.
+                entry.swaps &= self.can_swap && entry.setback.is_none();
                 sorter.add(entry, seats);
                 seats -= 1;
                 bytes += size.0;
@@ -220,6 +224,7 @@ impl Link {
             unconfirmed,
             deposed,
             scripts_gone: false,
+            cannot_swap: false,
             stale: None,
         };
         let mut replies = replies.into_iter();
@@ -227,6 +232,7 @@ impl Link {
         if let Some(session) = self.dialer.session().filter(|_| landing.scripts_gone) {
             session.scripts.clear();
         }
+        self.can_swap &= !landing.cannot_swap;
         match landing.stale {
             Some(cause) => self.retire(&cause, fates),
             None => self.dialer.note_success(),

@@ -19,6 +19,7 @@ pub(crate) struct Op {
     pub(super) slot_keys: &'static [&'static str],
     pub(super) shared_key: bool,
     pub(super) receipted: bool,
+    pub(super) swaps: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -27,6 +28,8 @@ pub(super) enum Form {
     Merged(&'static str),
     Get,
     Script(&'static str),
+    /// The first try of an op that [swaps](Op::swaps).
+    Swap,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -138,6 +141,13 @@ impl Op {
         Self { receipted: true, ..self.repeatable() }
     }
 
+    /// Its script usually just replaces a value that has not changed, and replies 1. Where the server can,
+    /// each call first tries that as `SET key payload IFEQ <item argument> PX <batch argument>`, which
+    /// keeps the payload out of Lua, and the script gets only the calls for which that did nothing.
+    pub(crate) const fn swaps(self) -> Self {
+        Self { swaps: true, ..self }
+    }
+
     const fn new(form: Form) -> Self {
         Self {
             form,
@@ -149,6 +159,7 @@ impl Op {
             slot_keys: &[],
             shared_key: false,
             receipted: false,
+            swaps: false,
         }
     }
 }
