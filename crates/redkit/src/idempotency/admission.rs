@@ -91,7 +91,7 @@ impl<T: DeserializeOwned> Idempotency<T> {
         }
         Ok(Attempt::Admitted(match record.state {
             State::Done(json) => Admission::Done(record::result(key, json)?),
-            _ if bid.terms.recognise(&record, &text) => Admission::Won(bid.begin(answer.sent)),
+            _ if bid.terms.recognise(&record) => Admission::Won(bid.begin(answer.sent)),
             _ => return Err(Reply::unexpected(key)),
         }))
     }

@@ -15,8 +15,7 @@ pub(super) static QUEUE: Op =
         .confirmed()
         .must_keep(Keys::Expiring);
 
-/// A lock's renewal, with the running record for a token.
-pub(super) static RENEW: Op = Op::script(lua!("../lua/many.lua", "../lock/renew.lua")).renewal();
+pub(super) static RENEW: Op = Op::script(lua!("../lua/many.lua", "../lua/record.lua", "renew.lua")).renewal();
 
 pub(super) static COMPLETE: Op = Op::script(lua!(
     "../lua/clock.lua",
@@ -28,7 +27,8 @@ pub(super) static COMPLETE: Op = Op::script(lua!(
 ))
 .slot_keys(&["line"])
 .clean_up()
-.confirmed();
+.confirmed()
+.swaps();
 
 pub(super) static RELEASE: Op =
     Op::script(lua!("../lua/clock.lua", "../lua/line.lua", "../lua/record.lua", "wake.lua", "release.lua"))

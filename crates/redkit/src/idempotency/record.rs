@@ -1,12 +1,12 @@
 //! The stored format: one string, whose first word is the state.
 //!
 //! ```text
-//! running <attempt> <request> <ttl in ms> <token>
+//! running <attempt> <request> <ttl in ms> <token> [awaited]
 //! failed <attempt> <request>
 //! done <attempt> <request> <result as JSON>
 //! ```
 //!
-//! It holds no time, so the client can build every record that the usual path stores, and a script has
+//! It holds no time, so the client can build every record that the usual path stores, and the server has
 //! only to compare whole strings. A lease ends when no more than `ttl` is left of the key's life.
 
 use serde::de::DeserializeOwned;
@@ -17,7 +17,6 @@ use crate::engine::Reply;
 use crate::error::{Error, ErrorKind, Result};
 use crate::key::Key;
 use crate::span::Span;
-use crate::token::Token;
 
 /// Stands for the request where none was given.
 pub(super) const ANY_REQUEST: &[u8] = b"-";
@@ -51,8 +50,8 @@ impl<'a> Record<'a> {
                 b"done" => State::Done(rest),
                 b"failed" => State::Failed,
                 b"running" => {
-                    let (ttl, token) = word(rest);
-                    State::Running { ttl_millis: number(ttl)?, token }
+                    let (ttl, rest) = word(rest);
+                    State::Running { ttl_millis: number(ttl)?, token: word(rest).0 }
                 }
                 _ => return None,
             };
@@ -62,15 +61,11 @@ impl<'a> Record<'a> {
     }
 }
 
-pub(super) fn running(attempt: u32, request: &[u8], ttl: Span, token: &Token) -> Text {
+pub(super) fn running(attempt: u32, request: &[u8], ttl: Span, token: &[u8]) -> Text {
     let (mut attempts, mut millis) = (itoa::Buffer::new(), itoa::Buffer::new());
     let mut text = Text::from_slice(b"running");
-    for part in [
-        attempts.format(attempt).as_bytes(),
-        request,
-        millis.format(ttl.millis()).as_bytes(),
-        token.as_bytes(),
-    ] {
+    for part in [attempts.format(attempt).as_bytes(), request, millis.format(ttl.millis()).as_bytes(), token]
+    {
         text.push(b' ');
         text.extend_from_slice(part);
     }

@@ -9,7 +9,7 @@ for i = 1, #KEYS - 1 do
   local key = KEYS[i + 1]
   local record = redis.pcall('GET', key)
   replies[i] = 0
-  if token_of(record) == token_of(ARGV[i + 1]) then
+  if is_attempt(record, ARGV[i + 1]) then
     local _, attempt, request, ttl = parse_record(record)
     if ARGV[1] ~= 'spend' then attempt = attempt - 1 end
     replies[i] = attempt == 0 and ARGV[1] == 'erase' and redis.call('DEL', key)

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 
 use super::ops;
-use super::record::{self, Record, Text};
+use super::record::{self, Record, State, Text};
 use crate::client::Scope;
 use crate::codec;
 use crate::engine::{Op, Request};
@@ -47,7 +47,7 @@ impl Stake {
         request: &[u8],
         (lease, ttl): (Span, Span),
     ) -> Bid<'a, Self> {
-        let running = record::running(attempt, request, ttl, &scope.runtime().tokens.next());
+        let running = record::running(attempt, request, ttl, scope.runtime().tokens.next().as_bytes());
         Bid::new(scope.runtime(), Self { key, lease, ttl, running, attempt, ending: "refund" })
     }
 
@@ -58,12 +58,13 @@ impl Stake {
         Request::new(op, self.key.clone()).batch_arg(lifetime).arg(&self.running[..])
     }
 
-    /// True if `record`, which was read from `text`, is what the script has made of this offer.
-    pub(super) fn recognise(&mut self, record: &Record<'_>, text: &[u8]) -> bool {
-        let offered = Record::parse(&self.key, &self.running).map(|offer| offer.state);
-        let is_ours = offered.ok() == Some(record.state);
+    /// True if `record` is what the script has made of this offer.
+    pub(super) fn recognise(&mut self, record: &Record<'_>) -> bool {
+        let State::Running { token, .. } = record.state else { return false };
+        let is_ours = Record::parse(&self.key, &self.running).is_ok_and(|offer| offer.state == record.state);
         if is_ours {
-            (self.running, self.attempt) = (Text::from_slice(text), record.attempt);
+            self.attempt = record.attempt;
+            self.running = record::running(record.attempt, record.request, self.ttl, token);
         }
         is_ours
     }

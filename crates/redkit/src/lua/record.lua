@@ -4,15 +4,17 @@
 local function parse_record(record)
   local state, attempt, request, rest = string.match(record, '^(%l+) (%d+) (%S+)()')
   if state == 'running' then
-    local ttl, token = string.match(record, '^ (%d+) (%S+)$', rest)
+    local ttl, token = string.match(record, '^ (%d+) (%S+)', rest)
     if token then return state, tonumber(attempt), request, ttl, token end
   elseif state == 'failed' or state == 'done' then
     return state, tonumber(attempt), request
   end
 end
 
-local function token_of(record)
-  return type(record) == 'string' and (select(5, parse_record(record)))
+-- Whether `record` is that of the attempt whose runner knows it as `running`.
+local function is_attempt(record, running)
+  return record == running
+    or type(record) == 'string' and (select(5, parse_record(record))) == select(5, parse_record(running))
 end
 
 -- A running record lives for its lease and then its ttl, so its expiry is the lease's clock too.

@@ -138,3 +138,18 @@ async fn work_starts_only_once_a_replica_has_the_claim_and_its_result_survives_a
     eventually(secs(20), "it is replayed", &mut booked).await;
     assert_eq!(ledger.bookings(), 1);
 }
+
+#[tokio::test]
+async fn a_claim_is_completed_and_replayed_while_its_slot_moves() {
+    let world = World::with(rig::Setup::cluster()).await;
+    let (payments, key) = (payments(&world.kit().await), world.key("idempotency:payment:cb"));
+    let claim = first(payments.begin("cb").await);
+    let waiter = waiting(&world, "cb", 2).await;
+    let migration = world.begin_migration(&key).await;
+    migration.move_key(&key).await;
+    let completion = tokio::spawn(claim.complete(&1));
+    assert!(!matches!(payments.begin("cb").await.unwrap(), Begin::First(_)));
+    migration.finish().await;
+    completion.await.unwrap().unwrap();
+    assert_eq!(waiter.await.unwrap().unwrap(), 1);
+}

@@ -194,3 +194,18 @@ async fn an_id_can_be_looked_up_and_forgotten() {
     assert!(untyped.forget("cb").await.unwrap());
     assert_eq!(first(payments.begin("cb").await).attempt(), 1);
 }
+
+#[tokio::test]
+async fn a_first_run_takes_two_requests_and_a_replay_one_on_any_server() {
+    let world = World::shared().await;
+    let (kit, proxy) = world.proxied().await;
+    let payments = payments(&kit);
+    // The first completion finds out what the server can do.
+    first(payments.begin("cb").await).complete(&1).await.unwrap();
+    payments.forget("cb").await.unwrap();
+    let sent = proxy.record("payment:cb");
+    for requests in [2, 3] {
+        payments.run("cb", async || Ok::<_, Error>(1)).await.unwrap();
+        assert_eq!(sent.hits(), requests, "{:?}", sent.requests());
+    }
+}

@@ -26,6 +26,12 @@ async fn records_are_written_as_documented() {
     );
     assert!((days + 1..=days + 10_000).contains(&left));
 
+    let impatient = work.clone().wait(rig::millis(1));
+    for _ in 0..2 {
+        assert_eq!(kind(impatient.run("cb", must_not_run).await), ErrorKind::Busy);
+        assert_eq!(stored().await.0, format!("{record} awaited"));
+    }
+
     claim.fail().await;
     assert_eq!(stored().await.0, format!("failed 1 {REQUEST}"));
 
@@ -46,6 +52,7 @@ async fn records_are_read_as_documented() {
     };
     assert_eq!(plant("done 3 - 42").await.unwrap(), Begin::Done(42));
     assert_eq!(plant("running 3 - 1000 someone").await.unwrap(), Begin::InProgress);
+    assert_eq!(first(plant("running 3 - 60000 someone awaited").await).attempt(), 4);
     assert_eq!(first(plant("running 3 - 60000 someone").await).attempt(), 4);
     assert_eq!(first(plant("failed 7 -").await).attempt(), 8);
 }
