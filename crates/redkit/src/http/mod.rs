@@ -3,6 +3,7 @@
 //! A layer that turns a request away answers with `application/problem+json` (RFC 9457).
 
 mod idempotency;
+mod limit;
 mod problem;
 
 use bytes::Bytes;
@@ -10,6 +11,7 @@ use http_body_util::BodyExt;
 use http_body_util::combinators::UnsyncBoxBody;
 
 pub use idempotency::{IdempotencyLayer, IdempotencyService};
+pub use limit::{RateLimitLayer, RateLimitService};
 
 use crate::error::BoxError;
 

@@ -178,6 +178,14 @@ impl Limiter {
         timer.finish(result.map(drop), |()| Outcome::Done)
     }
 
+    /// The name, and the limit and period of each rate.
+    #[cfg(feature = "tower")]
+    pub(crate) fn describe(&self) -> Result<(String, Vec<(u64, Duration)>)> {
+        let (plan, stem) = (self.plan.clone()?, self.scope.stem()?.to_string());
+        let rates = plan.rules.iter().map(|rule| (rule.limit, Duration::from_micros(rule.period)));
+        Ok((stem.rsplit(':').take(1).collect(), rates.collect()))
+    }
+
     /// The plan and the id's key. Counts the call if it is invalid.
     #[inline]
     fn prepare(&self, id: &impl Id, cost: u64) -> Result<(&Arc<Plan>, Key)> {

@@ -19,8 +19,8 @@ use std::time::Duration;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[must_use]
 pub struct Rate {
-    pub(crate) limit: u64,
-    pub(crate) per: Duration,
+    pub(super) limit: u64,
+    pub(super) per: Duration,
     pub(super) burst: u64,
     pub(super) algorithm: Algorithm,
 }

@@ -9,12 +9,12 @@ use crate::error::{Error, Result};
 use crate::span::{self, Span};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Rule {
+pub(super) struct Rule {
     pub(super) algorithm: Algorithm,
-    pub(crate) limit: u64,
+    pub(super) limit: u64,
     pub(super) burst: u64,
     /// In microseconds, as are all times here.
-    pub(crate) period: u64,
+    pub(super) period: u64,
 }
 
 /// Where an id stands against one rate.

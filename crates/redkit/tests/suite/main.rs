@@ -15,6 +15,6 @@ mod observe;
 mod queue;
 mod rig_tools;
 mod schedule;
-mod topology;
 mod stock;
+mod topology;
 mod values;
