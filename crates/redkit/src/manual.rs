@@ -15,7 +15,7 @@ pages! {
     deployment "docs/deployment.md",
     bloom "docs/bloom.md",
     dedup "docs/dedup.md",
-    #[cfg(feature = "tower")]
+    #[cfg(feature = "sessions")]
     http "docs/http.md",
     idempotency "docs/idempotency.md",
     limit "docs/limit.md",

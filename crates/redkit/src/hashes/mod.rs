@@ -9,6 +9,7 @@ use std::time::Duration;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::amount;
 use crate::client::{Redkit, Scope};
 use crate::codec;
 use crate::engine::{Reply, Request};
@@ -19,7 +20,6 @@ use crate::observe::Outcome;
 use crate::span::{DEFAULT_TTL, Span};
 
 const LONGEST_FIELD: usize = 1024;
-const LARGEST_STEP: u64 = 1 << 53;
 
 /// The hashes of one name, one for each id. Field names are plain text and values are JSON.
 ///
@@ -143,9 +143,7 @@ impl Hashes<i64> {
     pub async fn increment(&self, id: impl Id, field: &str, by: i64) -> Result<i64> {
         let request = || {
             let key = self.key_of(&id, field)?;
-            if by.unsigned_abs() > LARGEST_STEP {
-                return Err(Error::invalid("the amount is beyond 2^53").about(key));
-            }
+            amount::or_zero("size of the step", by.unsigned_abs())?;
             Ok(self.change(key, "HINCRBY")?.arg(by).arg(field))
         };
         let read = |reply: Reply, key: &Key| codec::decode(key, &reply.bytes(key)?.unwrap_or_default());

@@ -5,6 +5,8 @@
 mod idempotency;
 mod limit;
 mod problem;
+#[cfg(feature = "sessions")]
+mod sessions;
 
 use bytes::Bytes;
 use http_body_util::BodyExt;
@@ -12,6 +14,8 @@ use http_body_util::combinators::UnsyncBoxBody;
 
 pub use idempotency::{IdempotencyLayer, IdempotencyService};
 pub use limit::{RateLimitLayer, RateLimitService};
+#[cfg(feature = "sessions")]
+pub use sessions::Sessions;
 
 use crate::error::BoxError;
 

@@ -2,4 +2,6 @@
 
 mod idempotency;
 mod limit;
+#[cfg(feature = "sessions")]
+mod sessions;
 mod site;
