@@ -24,7 +24,7 @@ async fn a_lock_shows_its_holder_and_can_be_forced_free() {
 async fn an_idempotency_record_can_be_seen_and_forgotten() {
     let world = World::shared().await;
     let payments = world.kit().await.idempotency::<u128>("payment").hashed_ids();
-    payments.run("cb", || async { redkit::Result::Ok(u128::MAX) }).await.unwrap();
+    payments.run("cb", || async { Ok::<_, redkit::Error>(u128::MAX) }).await.unwrap();
     let seen = run(&world, &["inspect", "idempotency", "payment", "cb", "--hashed"]).await.out;
     assert!(seen.starts_with(&format!("state: done\nresult: {}\nattempt: 1\n", u128::MAX)), "{seen}");
     assert_eq!(
