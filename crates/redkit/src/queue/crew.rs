@@ -4,6 +4,7 @@ use std::any::Any;
 use std::collections::VecDeque;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use futures_util::{FutureExt, TryFuture, TryFutureExt};
 use parking_lot::Mutex;
@@ -33,9 +34,17 @@ pub(super) struct Floor {
     pub(super) running: usize,
     /// Jobs that have ended since the worker last measured its pace.
     pub(super) ended: usize,
+    /// How long those took in all.
+    pub(super) busy: Duration,
     /// Holdings that may have something to report.
     pub(super) touched: Vec<Arc<Holding>>,
     pub(super) failures: Vec<Settling>,
+}
+
+struct Ended {
+    job: Taken,
+    took: Duration,
+    failure: Option<Settling>,
 }
 
 impl Floor {
@@ -57,19 +66,21 @@ impl Crew {
         while let Some(mut job) = self.exchange(ended.take()) {
             // Handlers that never wait would else keep the thread for as long as there are jobs.
             tokio::task::coop::consume_budget().await;
-            let failure = attempt(&mut job, handle.clone()).await;
-            ended = Some((job, failure));
+            let began = Instant::now();
+            let failure = attempt(&mut job, began, handle.clone()).await;
+            ended = Some(Ended { job, took: began.elapsed(), failure });
         }
     }
 
     /// Hands in the job that has ended, and starts the next or retires the task.
-    fn exchange(&self, ended: Option<(Taken, Option<Settling>)>) -> Option<Taken> {
+    fn exchange(&self, ended: Option<Ended>) -> Option<Taken> {
         let mut floor = self.floor.lock();
-        if let Some((job, failure)) = ended {
+        if let Some(Ended { job, took, failure }) = ended {
             floor.touch(&job);
             floor.failures.extend(failure);
             floor.running -= 1;
             floor.ended += 1;
+            floor.busy += took;
         }
         let next = std::iter::from_fn(|| floor.waiting.pop_front()).find(|job| job.holding.lease.is_held());
         match &next {
@@ -88,7 +99,7 @@ impl Crew {
 }
 
 /// Runs a job. Gives the report of its failure, if it failed.
-async fn attempt<T, F, Fut>(job: &mut Taken, handle: F) -> Option<Settling>
+async fn attempt<T, F, Fut>(job: &mut Taken, began: Instant, handle: F) -> Option<Settling>
 where
     T: DeserializeOwned,
     F: FnOnce(T, Delivery) -> Fut,
@@ -97,7 +108,7 @@ where
     let holding = job.holding.clone();
     let meter = holding.scope.meter();
     meter.count(Outcome::Delivered, 1);
-    let timer = meter.timer();
+    let timer = meter.timer_from(began);
     let run = async {
         let handling = handle(job.decode()?, job.delivery).err_into::<BoxError>();
         let Some(limit) = holding.lease.terms().policy.job_timeout.map(Span::duration) else {

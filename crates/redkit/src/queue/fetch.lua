@@ -19,7 +19,7 @@ local function end_lapsed_leases()
     redis.call('ZREM', leases, token)
     local holding = read_holding(token)
     if holding then
-      local jobs, letters = end_holding(holding, 'its worker died, or lost touch with Redis')
+      local jobs, letters = end_holding(holding, 0, 'its worker died, or lost touch with Redis')
       work, buried = work + jobs, buried + letters
       if work >= MOST_JOBS then break end
     end

@@ -53,7 +53,7 @@ impl<'a> Source<'a> {
         let (key, token) = (&keys.stream, runtime.tokens.signed());
         let request = keys.request(&ops::FETCH).batch_arg(policy.lease).batch_arg(policy.max_attempts);
         let request = request.arg(&token).arg(free).arg(wanted);
-        let bid = Bid::new(runtime, Tenancy { queue: self.queue.clone(), token, policy, started: 0.into() });
+        let bid = Bid::new(runtime, Tenancy::new(self.queue.clone(), token, policy, free));
         let answer = bid.send(request).await?;
         self.has_answered.store(true, Relaxed);
 
@@ -70,7 +70,7 @@ impl<'a> Source<'a> {
         }
         let lease = bid.won(answer.sent);
         let list = String::from_utf8(list).ok();
-        let jobs = list.and_then(|list| Holding::unpack(lease, self.scope.clone(), free, list, parts));
+        let jobs = list.and_then(|list| Holding::unpack(lease, self.scope.clone(), list, parts));
         jobs.map(Look::Jobs).ok_or_else(|| Reply::unexpected(key))
     }
 

@@ -47,9 +47,10 @@ local function hand_back(entry, job)
   redis.call('ZADD', returned, string.format('%s.%03d', ms, math.min(tonumber(sequence), 999)), job)
 end
 
--- Ends a holding. Its unfinished jobs go back, and those that had started have spent an attempt.
+-- Ends a holding, `done` of whose jobs have just been deleted. The rest go back, and those that had started
+-- have spent an attempt.
 -- Gives the number of jobs looked at, and how many of them became dead letters.
-local function end_holding(holding, cause)
+local function end_holding(holding, done, cause)
   local jobs, found, buried = jobs_of(holding.token), 0, 0
   for place, job in ipairs(jobs) do
     local entry, attempts, id = read_job(job)
@@ -68,7 +69,8 @@ local function end_holding(holding, cause)
     end
   end
   if found > buried then ring(bell) end
-  if found < holding.left then redis.call('HINCRBY', held, 'lost', digits(holding.left - found)) end
+  local lost = holding.left - done - found
+  if lost > 0 then redis.call('HINCRBY', held, 'lost', digits(lost)) end
   save_holding(holding, holding.left)
   return #jobs, buried
 end

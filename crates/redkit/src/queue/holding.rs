@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Instant;
 
 use parking_lot::Mutex;
@@ -22,17 +21,37 @@ use crate::span::Span;
 use crate::token::Token;
 
 pub(super) struct Tenancy {
-    pub(super) queue: Arc<Shared>,
-    pub(super) token: Token,
+    queue: Arc<Shared>,
+    token: Token,
     pub(super) policy: Policy,
+    progress: Mutex<Progress>,
+}
+
+#[derive(Default)]
+struct Progress {
     /// Jobs start in order, so a count says which of them have spent an attempt.
-    pub(super) started: AtomicUsize,
+    started: usize,
+    /// The entries of the jobs that are done, each followed by a space.
+    done: String,
+    /// How much of each Redis has been told.
+    told_started: usize,
+    told_done: usize,
 }
 
 impl Tenancy {
-    fn settle(&self, step: &str, jobs: &str, detail: &str) -> Request {
+    /// `free` of the jobs will start at once, which the fetch itself tells Redis.
+    pub(super) fn new(queue: Arc<Shared>, token: Token, policy: Policy, free: usize) -> Self {
+        Self {
+            queue,
+            token,
+            policy,
+            progress: Mutex::new(Progress { told_started: free, ..Progress::default() }),
+        }
+    }
+
+    fn settle(&self, progress: &Progress, step: &str, jobs: &str, detail: &str) -> Request {
         let request = self.queue.keys.request(&ops::SETTLE).arg(&self.token);
-        request.arg(self.started.load(SeqCst)).arg(step).arg(jobs).arg(detail)
+        request.arg(progress.started).arg(step).arg(jobs).arg(detail)
     }
 }
 
@@ -52,7 +71,9 @@ impl Terms for Tenancy {
     }
 
     fn release(&self) -> Request {
-        self.settle("end", "", "")
+        // Names every job that is done, since after an outage it can overtake their acknowledgements.
+        let progress = self.progress.lock();
+        self.settle(&progress, "end", &progress.done, "")
     }
 }
 
@@ -61,28 +82,17 @@ pub(super) struct Holding {
     pub(super) scope: Scope,
     /// The jobs as `fetch.lua` lists them.
     list: String,
-    untold: Mutex<Untold>,
-}
-
-/// What Redis has not been told yet.
-struct Untold {
-    /// The entries of finished jobs, each followed by a space.
-    finished: String,
-    /// Redis takes this many jobs to have started.
-    known_started: usize,
 }
 
 impl Holding {
-    /// The jobs of a fetch for which `free` could start at once. `None` if the list cannot be read.
+    /// The jobs of a fetch, or `None` if their list cannot be read.
     pub(super) fn unpack(
         lease: Lease<Tenancy>,
         scope: Scope,
-        free: usize,
         list: String,
         payloads: impl Iterator<Item = Reply>,
     ) -> Option<Vec<Taken>> {
-        let untold = Mutex::new(Untold { finished: String::new(), known_started: free });
-        let holding = Arc::new(Self { lease, scope, list, untold });
+        let holding = Arc::new(Self { lease, scope, list });
         let (mut jobs, mut next_starts) = (Vec::with_capacity(payloads.size_hint().0), 0);
         for (place, (job, payload)) in holding.list.split(' ').zip(payloads).enumerate() {
             let listed = next_starts..next_starts + job.len();
@@ -103,13 +113,17 @@ impl Holding {
 
     /// Tells Redis of the jobs that have started or finished since last time, if there are any.
     pub(super) fn report(&self) -> Option<Settling> {
-        let mut untold = self.untold.lock();
-        let started = self.lease.terms().started.load(SeqCst);
-        if untold.finished.is_empty() && started <= untold.known_started {
+        let terms = self.lease.terms();
+        let mut progress = terms.progress.lock();
+        let untold = progress.done.get(progress.told_done..).unwrap_or_default();
+        if untold.is_empty() && progress.started <= progress.told_started {
             return None;
         }
-        untold.known_started = untold.known_started.max(started);
-        Some(self.settle("ack", &std::mem::take(&mut untold.finished), ""))
+        let request = terms.settle(&progress, "ack", untold, "");
+        progress.told_started = progress.told_started.max(progress.started);
+        progress.told_done = progress.done.len();
+        drop(progress);
+        Some(self.insist(request))
     }
 
     /// Hands back the jobs that have not started. None of them may start afterwards.
@@ -119,15 +133,12 @@ impl Holding {
 
     fn settle(&self, step: &str, jobs: &str, detail: &str) -> Settling {
         let terms = self.lease.terms();
-        let until = Instant::now() + terms.length().duration();
-        Settling(self.scope.engine().insist(terms.settle(step, jobs, detail), until))
+        let request = terms.settle(&terms.progress.lock(), step, jobs, detail);
+        self.insist(request)
     }
-}
 
-impl Drop for Holding {
-    fn drop(&mut self) {
-        // Ahead of the lease's release, which would take finished jobs for abandoned.
-        self.report();
+    fn insist(&self, request: Request) -> Settling {
+        Settling(self.scope.engine().insist(request, Instant::now() + self.lease.terms().length().duration()))
     }
 }
 
@@ -160,7 +171,7 @@ pub(super) struct Taken {
 impl Taken {
     /// From here on the job has spent an attempt.
     pub(super) fn start(&self) {
-        self.holding.lease.terms().started.fetch_max(self.place + 1, SeqCst);
+        self.holding.lease.terms().progress.lock().started = self.place + 1;
     }
 
     pub(super) fn decode<T: DeserializeOwned>(&mut self) -> Result<T> {
@@ -169,12 +180,13 @@ impl Taken {
 
     /// Notes the job as done, for the holding's next report.
     pub(super) fn finish(&self) {
-        let mut untold = self.holding.untold.lock();
-        untold.finished.push_str(self.entry());
-        untold.finished.push(' ');
+        let done = &mut self.holding.lease.terms().progress.lock().done;
+        done.push_str(self.entry());
+        done.push(' ');
     }
 
     pub(super) fn ack(&self) -> Settling {
+        self.finish();
         self.holding.settle("ack", self.entry(), "")
     }
 

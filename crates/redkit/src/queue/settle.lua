@@ -5,17 +5,21 @@
 --   retry  delays a job by the detail, in ms
 --   bury   makes a job a dead letter, with the detail as its error
 --   back   hands back the jobs that have not started
---   end    ends the holding
+--   end    deletes the entries named, and ends the holding
 -- Reply: for each call 1; if the holding has ended, 0 while the first job named is in the stream, else 2
 local steps = {}
 
-function steps.ack(holding, text)
+local function delete(text)
   local entries, count = {}, 0
   for entry in string.gmatch(text, '[^ ]+') do
     count = count + 1
     entries[count] = entry
   end
-  save_holding(holding, count > 0 and redis.call('XDEL', stream, unpack(entries)) or 0)
+  return count > 0 and redis.call('XDEL', stream, unpack(entries)) or 0
+end
+
+function steps.ack(holding, entries)
+  save_holding(holding, delete(entries))
 end
 
 local function fail(holding, job, keep)
@@ -44,8 +48,8 @@ function steps.back(holding)
   save_holding(holding, #jobs - kept)
 end
 
-steps['end'] = function(holding)
-  end_holding(holding, 'its worker let go of it without an acknowledgement')
+steps['end'] = function(holding, entries)
+  end_holding(holding, delete(entries), 'its worker let go of it without an acknowledgement')
 end
 
 local replies = {}
@@ -57,6 +61,8 @@ for at = 1, #ARGV, 5 do
     -- The fetch guessed how many would start. Only a worker that will start no more can lower the number.
     holding.started = (step == 'back' or step == 'end') and started or math.max(holding.started, started)
     steps[step](holding, jobs, ARGV[at + 4])
+  elseif step == 'end' then
+    redis.call('ZREM', leases, ARGV[at])
   elseif jobs ~= '' then
     reply = payload_of(string.match(jobs, '^[%d-]+')) and 0 or 2
   end

@@ -20,7 +20,8 @@ use crate::error::{BoxError, Error, Result};
 
 /// The most jobs that one fetch asks for.
 const MOST_PER_FETCH: usize = 256;
-/// A worker fetches ahead what it gets through in this time, so one with slow jobs fetches nothing ahead.
+const MOST_AHEAD: usize = 2 * MOST_PER_FETCH;
+/// A worker fetches ahead what its handlers get through in this time, so one with slow jobs fetches nothing ahead.
 const LEAD: Duration = Duration::from_millis(5);
 /// Jobs fetched ahead go back if they have not started by then, as another worker may be idle.
 const LONGEST_LEAD: Duration = Duration::from_millis(250);
@@ -66,7 +67,8 @@ impl<T: DeserializeOwned + Send + 'static> Queue<T> {
             stopping: &stopping,
             concurrency,
             crew: Arc::default(),
-            pace: Pace { since: Instant::now(), ahead: 0 },
+            ahead: 0,
+            asked: 0,
             was_refused: false,
         };
         worker.run(stop, move |crew| crew.serve(handle.clone()).boxed()).await
@@ -78,24 +80,11 @@ struct Worker<'a> {
     stopping: &'a CancellationToken,
     concurrency: usize,
     crew: Arc<Crew>,
-    pace: Pace,
-    was_refused: bool,
-}
-
-/// How many jobs are worth fetching ahead.
-struct Pace {
-    since: Instant,
+    /// How many jobs it wants in hand beyond those that run.
     ahead: usize,
-}
-
-impl Pace {
-    fn measure(&mut self, ended: &mut usize) {
-        let elapsed = self.since.elapsed();
-        if elapsed >= LEAD {
-            let ahead = mem::take(ended) as u128 * LEAD.as_nanos() / elapsed.as_nanos();
-            *self = Self { since: Instant::now(), ahead: ahead.min(2 * MOST_PER_FETCH as u128) as usize };
-        }
-    }
+    /// How many the last fetch asked for.
+    asked: usize,
+    was_refused: bool,
 }
 
 impl<'a> Worker<'a> {
@@ -141,7 +130,7 @@ impl<'a> Worker<'a> {
                 }
                 Some(_) = tasks.join_next() => while tasks.try_join_next().is_some() {},
                 () = &mut stale, if may_go_stale => {
-                    self.pace.ahead = 0;
+                    self.ahead = 0;
                     reports.extend(self.hand_back().map(Settling::landed));
                 }
                 () = self.crew.news.notified() => {}
@@ -151,13 +140,19 @@ impl<'a> Worker<'a> {
 
     fn next_fetch(&mut self) -> Option<BoxFuture<'a, Result<Vec<Taken>>>> {
         let mut floor = self.crew.floor.lock();
-        self.pace.measure(&mut floor.ended);
-        let (in_hand, ahead) = (floor.running + floor.waiting.len(), self.pace.ahead);
+        let (ended, busy) = (mem::take(&mut floor.ended), mem::take(&mut floor.busy));
+        if ended > 0 {
+            // It grows with the jobs that have proved quick, so one quick job does not fetch hundreds.
+            let within_lead = LEAD.div_duration_f64(busy) * ended as f64 * self.concurrency as f64;
+            self.ahead = (within_lead as usize).min(self.ahead + ended).min(MOST_AHEAD);
+        }
+        let (in_hand, ahead) = (floor.running + floor.waiting.len(), self.ahead);
         let wanted = self.concurrency.saturating_add(ahead).saturating_sub(in_hand).min(MOST_PER_FETCH);
         let free = self.concurrency.saturating_sub(in_hand).min(wanted);
         if free == 0 && (wanted == 0 || wanted < ahead / 2) {
             return None;
         }
+        self.asked = wanted;
         let (source, stopping, was_refused) = (self.source, self.stopping, self.was_refused);
         Some(Box::pin(async move {
             if was_refused {
@@ -188,8 +183,9 @@ impl<'a> Worker<'a> {
             }
         };
         let mut floor = self.crew.floor.lock();
-        if jobs.is_empty() {
-            (self.pace, floor.ended) = (Pace { since: Instant::now(), ahead: 0 }, 0);
+        if jobs.len() < self.asked {
+            // The queue has run dry, or its jobs are big.
+            (self.ahead, floor.ended, floor.busy) = (self.ahead.min(jobs.len()), 0, Duration::ZERO);
         }
         floor.waiting.extend(jobs);
         if self.stopping.is_cancelled() {
