@@ -19,6 +19,8 @@ pages! {
     http "docs/http.md",
     idempotency "docs/idempotency.md",
     limit "docs/limit.md",
+    list "docs/list.md",
+    queue "docs/queue.md",
     schedule "docs/schedule.md",
     stock "docs/stock.md",
     values "docs/values.md",

@@ -10,6 +10,7 @@ mod hashes;
 mod http;
 mod idempotency;
 mod limit;
+mod list;
 mod lock;
 mod observe;
 mod queue;

@@ -1,7 +1,13 @@
 //! The job queue.
 
+mod backlog;
 mod basics;
 mod failures;
+mod format;
+mod outages;
+mod pushes;
+mod waiting;
+mod workers;
 
 use std::time::Duration;
 
