@@ -2,6 +2,8 @@
 
 use std::sync::LazyLock;
 
+use crc16::{CrcType, XMODEM};
+
 pub(crate) const SLOTS: usize = 16_384;
 
 /// The slot of a key: of what its first pair of braces holds, if anything, or else of all of it.
@@ -10,16 +12,21 @@ pub(crate) fn slot_of(key: &[u8]) -> u16 {
         let end = after.iter().position(|&byte| byte == b'}')?;
         after.get(..end).filter(|tag| !tag.is_empty())
     });
-    crc16::State::<crc16::XMODEM>::calculate(tag.unwrap_or(key)) % SLOTS as u16
+    crc16::State::<XMODEM>::calculate(tag.unwrap_or(key)) % SLOTS as u16
 }
 
 /// For each slot, the least number whose digits hash to it. A constant, but too slow for the compiler to work
 /// out, and slow enough to hold up a client's calls if each did so for itself.
-static TAGS: LazyLock<Vec<u32>> = LazyLock::new(|| {
-    let mut tags = vec![0; SLOTS];
-    // Every slot is reached by this number; going down leaves the least one in each.
-    for number in (0..110_000).rev() {
-        tags[usize::from(slot_of(itoa::Buffer::new().format(number).as_bytes()))] = number;
+static TAGS: LazyLock<Vec<usize>> = LazyLock::new(|| {
+    // Every slot is reached by this number.
+    const END: usize = 110_000;
+    let (mut tags, mut states) = (vec![END; SLOTS], vec![0; END]);
+    for number in 0..END {
+        // One step on from the checksum of the digits before the last.
+        let before = if number < 10 { XMODEM::init() } else { states[number / 10] };
+        states[number] = XMODEM::update(before, &[b'0' + (number % 10) as u8]);
+        let tag = &mut tags[usize::from(XMODEM::get(states[number])) % SLOTS];
+        *tag = number.min(*tag);
     }
     tags
 });
