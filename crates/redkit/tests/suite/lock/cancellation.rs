@@ -88,7 +88,10 @@ async fn a_holding_task_that_panics_or_is_aborted_lets_go() {
             let task = tokio::spawn(async move {
                 let _guard = door.wait().await.unwrap();
                 tell.send(()).unwrap();
-                assert!(!panics, "the holder's own bug");
+                if panics {
+                    // Without the panic hook, whose backtrace would hold up this test's only thread.
+                    std::panic::resume_unwind(Box::new("the holder's own bug"));
+                }
                 pending::<()>().await;
             });
             holding.await.unwrap();

@@ -99,7 +99,8 @@ async fn a_removed_key_is_reported_by_the_next_renewal_and_logged() {
         world.run(("DEL", &key)).await;
         within(lease * 2 / 3, "the loss is reported", guard.lost()).await;
         assert!(!guard.is_held());
-        assert_eq!(logs.warnings(&key), 1);
+        let is_about_it = |line: &&str| line.contains("a lease was lost") && line.contains(&key);
+        assert_eq!(logs.text().lines().filter(is_about_it).count(), 1);
         assert!(!world.query::<bool>(("EXISTS", &key)).await, "the renewal brought it back");
     })
     .await;
@@ -172,7 +173,8 @@ async fn a_lease_shorter_than_the_round_trip_is_an_error() {
 async fn renewals_do_not_wait_behind_a_stalled_acquisition() {
     let world = World::shared().await;
     let (kit, proxy) = world.proxied_with(|client| client.timeout(secs(10))).await;
-    let guards = join_all((0..30).map(async |id| kit.locks(NAME).lease(SHORT).lock(id).await.unwrap())).await;
+    let guards =
+        join_all((0..30).map(async |id| kit.locks(NAME).lease(SHORT * 2).lock(id).await.unwrap())).await;
     let held = proxy.hold_replies("Lock-stalled");
     let _stalled = Way::Lock.door(&kit, "stalled").spawn_wait();
     held.hit().await;

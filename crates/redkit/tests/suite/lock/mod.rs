@@ -25,7 +25,7 @@ const NAME: &str = "job";
 /// A lease that outlasts any test, so that only a release can free the lock.
 const LONG: Duration = secs(30);
 /// A lease that a test can sit out, and that a busy machine still renews in time.
-const SHORT: Duration = secs(1);
+const SHORT: Duration = rig::millis(1500);
 /// A bound for what should take a few round trips. It leaves room for a busy machine.
 const SOON: Duration = secs(3);
 

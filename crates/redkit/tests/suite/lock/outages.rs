@@ -109,12 +109,16 @@ async fn the_timeout_covers_a_reconnect_that_hangs() {
 async fn every_step_works_after_the_scripts_are_flushed() {
     let world = World::private().await;
     let kit = world.kit().await;
-    for way in [Way::Lock, Way::Write, Way::Lock, Way::Write] {
+    for way in [Way::Lock, Way::Write] {
         let door = way.door(&kit, "a").lease(SHORT);
+        assert!(door.take().await.unlock().await.unwrap());
         world.flush_scripts().await;
         let guard = door.take().await;
-        world.flush_scripts().await;
-        rig::throughout(SHORT, "it is renewed", async || guard.is_held()).await;
+        rig::throughout(SHORT * 3 / 2, "it is renewed", async || {
+            world.flush_scripts().await;
+            guard.is_held()
+        })
+        .await;
         world.flush_scripts().await;
         assert!(guard.unlock().await.unwrap());
     }

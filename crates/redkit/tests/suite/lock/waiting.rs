@@ -105,7 +105,7 @@ async fn clients_keep_their_order_through_a_wait_of_many_leases() {
         let mut waiters = Vec::new();
         for client in 1..=4 {
             if client == 4 {
-                tokio::time::sleep(SHORT * 4).await;
+                tokio::time::sleep(SHORT * 3).await;
             }
             waiters.push(door(client).lease(SHORT).spawn_wait());
             until_in_line(&world, &key, client).await;
