@@ -5,8 +5,8 @@
 -- and compared, so no number outgrows the 53 bits that Lua holds exactly.
 -- `step` is the time that the cost takes to refill, and `room` the most that may be owed before it.
 function counters.bucket(now, spends, limit_text, step_us, step_slack, room_us, room_slack)
-  local limit, match, format = limit_text + 0, string.match, string.format
-  local own_pattern, whole_format = '^(%d+) (%d+)/' .. limit_text .. '$', '%d 0/' .. limit_text
+  local format, sub, tonumber = string.format, string.sub, tonumber
+  local limit, whole_tail, whole_format = limit_text + 0, ' 0/' .. limit_text, '%d 0/' .. limit_text
 
   local function plus(us, slack, more_us, more_slack)
     if slack >= limit - more_slack then return us - 1 + more_us, slack - (limit - more_slack) end
@@ -36,13 +36,16 @@ function counters.bucket(now, spends, limit_text, step_us, step_slack, room_us, 
   end
 
   local function read(text, key)
-    local full_at, slack, pace = match(text, own_pattern)
-    if not full_at then full_at, slack, pace = match(text, '^(%d+) (%d+)/(%d+)$') end
-    if not full_at then return end
+    local full_at, tail, slack, pace = tonumber(sub(text, 1, 16)), sub(text, 17), 0, limit
+    if tail ~= whole_tail then
+      slack, pace = string.match(tail, '^ (%d+)/(%d+)$')
+      if not slack then return end
+      slack, pace = slack + 0, pace + 0
+      if slack >= pace or pace > EXACT then return end
+    end
+    if not (full_at and full_at < EXACT) then return end
     local us = full_at - now
     if us <= 0 then return 0, 0, limit end
-    slack, pace = slack == '0' and 0 or slack + 0, pace and pace + 0 or limit
-    if slack >= pace or pace > EXACT or us > EXACT then return end
     if pace >= limit then return us, slack, pace end
     -- The limit was raised. What is owed refills at the new pace from now on, even if this check is refused.
     us, slack = convert(us, slack, pace)
@@ -51,16 +54,13 @@ function counters.bucket(now, spends, limit_text, step_us, step_slack, room_us, 
   end
 
   local function add(us, slack, pace)
-    if us > 0 and pace ~= limit then us, slack = convert(us, slack, pace) end
+    if pace ~= limit and us > 0 then us, slack = convert(us, slack, pace) end
     if us > room_us or us == room_us and slack < room_slack then return end
-    us, slack = plus(us, slack, step_us, step_slack)
-    return us, slack, limit
+    if step_slack == 0 then us = us + step_us else us, slack = plus(us, slack, step_us, step_slack) end
+    local debt = us * limit
+    return us, slack, limit, debt < EXACT and debt - slack
   end
 
-  local function pack(us, slack)
-    return us * limit < EXACT and us * limit - slack
-  end
-
-  return read, add, write, pack
+  return read, add, write
 end
 

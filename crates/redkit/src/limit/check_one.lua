@@ -2,12 +2,14 @@
 -- KEYS: one for each call
 -- ARGV: as for check_all.lua, with one rate
 -- Reply: as for check_all.lua; or, if allowed, the packed reading
-local now, terms = clock_us(), cjson.decode(ARGV[1])[1]
+local KEYS, now, terms = KEYS, clock_us(), cjson.decode(ARGV[1])[1]
 local ttl = terms[2]
-local read, add, write, pack = counters[terms[1]](now, true, unpack(terms, 3))
+local read, add, write = counters[terms[1]](now, true, unpack(terms, 3))
 
--- Each key is read and written once. `following` links the calls that share one.
-local keys, firsts, following, latest, count = {}, {}, {}, {}, 0
+-- Each key is read and written once. `following` links the calls that share one. Lists start as copies
+-- of KEYS only to have their full size, since growing one costs more than the arithmetic.
+local keys, firsts, replies = {unpack(KEYS)}, {unpack(KEYS)}, {unpack(KEYS)}
+local following, latest, count = {}, {}, 0
 for call = 1, #KEYS do
   local key = KEYS[call]
   local earlier = latest[key]
@@ -19,9 +21,10 @@ for call = 1, #KEYS do
   end
   latest[key] = call
 end
+for i = #keys, count + 1, -1 do keys[i] = nil end
 
 local texts, now_text = get_strings(keys), digits(now)
-local replies, writes, last = {}, {0}, 1
+local writes, last = {0}, 1
 -- Most ids have rested since their last check. They all fare alike, and their strings need no parsing.
 local rested_reply, rested_text
 for i = 1, count do
@@ -32,7 +35,7 @@ for i = 1, count do
     replies[call], new_text = rested_reply, rested_text
   else
     local a, b, c, failure, spent = 0, 0, 0
-    if not rested and text.err then
+    if not rested and #text == 0 and text.err then
       failure = text
     elseif not rested then
       a, b, c = read(text, key)
@@ -42,10 +45,10 @@ for i = 1, count do
       end
     end
     repeat
-      local x, y, z
-      if not failure then x, y, z = add(a, b, c) end
+      local x, y, z, packed
+      if not failure then x, y, z, packed = add(a, b, c) end
       if x then a, b, c, spent = x, y, z, true end
-      replies[call] = failure or x and pack(a, b) or {x and 1 or 0, a, b, c}
+      replies[call] = failure or packed or {x and 1 or 0, a, b, c}
       call = following[call]
     until not call
     new_text = spent and write(a, b)

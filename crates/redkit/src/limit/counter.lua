@@ -1,10 +1,10 @@
 -- What the algorithms that keep one short string have in common.
 --
--- `counters.NAME(now, spends, terms...)` gives four functions about a reading, which is three numbers:
+-- `counters.NAME(now, spends, terms...)` gives three functions about a reading, which is three numbers:
 --   read(text, key)  the reading of a stored string; nothing if the string is not ours
---   add(reading)     the reading after the cost; nothing if the cost does not fit. 0, 0, 0 is an unused id
+--   add(reading)     the reading after the cost, then the same packed into one number if it fits one, for a
+--                    short reply; nothing if the cost is too much. An unused id reads 0, 0, 0
 --   write(reading)   the string to store. It starts with the time from which it no longer counts
---   pack(reading)    the reading as one number, for a short reply; false if it does not fit into one
 local counters = {}
 local EXACT = 2 ^ 53
 

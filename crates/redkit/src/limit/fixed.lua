@@ -15,17 +15,14 @@ function counters.fixed(now, _, limit, period, cost)
   local function add(us, used)
     if cost > limit - used then return end
     if us == 0 then us = period end
-    return us, used + cost, us
+    local packed = (used + cost) * period + us
+    return us, used + cost, us, us <= period and packed < EXACT and packed - 1
   end
 
   local function write(us, used)
     return format('%d %d', now + us, used)
   end
 
-  local function pack(us, used)
-    return us <= period and used * period + us < EXACT and used * period + us - 1
-  end
-
-  return read, add, write, pack
+  return read, add, write
 end
 
