@@ -2,7 +2,7 @@ use futures_util::future::join_all;
 use redkit::ErrorKind::{Decode, Invalid, Refused, Unavailable};
 use rig::{World, millis};
 
-use super::{fill, ids, passed, world};
+use super::{fill, ids, keys, passed, world};
 
 #[tokio::test]
 async fn nothing_is_ruled_out_until_the_filter_is_ready() {
@@ -29,7 +29,7 @@ async fn nothing_is_ruled_out_until_the_filter_is_ready() {
         bloom.may_contain("milk").await
     };
     assert!(tokio::spawn(task).await.unwrap().unwrap());
-    assert!(world.keys().await.is_empty());
+    assert!(keys(&world).await.is_empty());
 }
 
 #[tokio::test]
@@ -80,7 +80,7 @@ async fn the_stored_format_and_the_hash_never_change() {
     let bloom = world.kit().await.bloom("product", 100_000, 0.01);
     bloom.insert(("a:b", 7)).await.unwrap();
     bloom.mark_ready().await.unwrap();
-    assert_eq!(world.keys().await.len(), 16);
+    assert_eq!(keys(&world).await.len(), 16);
 
     // XXH3-128 of `a%3Ab:7` is 81f8c420e81e4135d0dcf83174415f9c.
     let stored: Vec<u8> = world.query(("GET", world.key("bloom:product:1"))).await;
@@ -116,7 +116,7 @@ async fn bad_settings_and_ids_create_nothing() {
     let bloom = kit.bloom("product", 10, 0.999);
     assert_eq!(bloom.insert_many(&["a", ""]).await.unwrap_err().kind(), Invalid);
     assert_eq!(bloom.lease(millis(0)).rebuild().await.unwrap_err().kind(), Invalid);
-    assert!(world.keys().await.is_empty());
+    assert!(keys(&world).await.is_empty());
 }
 
 #[tokio::test]

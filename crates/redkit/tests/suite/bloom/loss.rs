@@ -2,21 +2,21 @@
 
 use redkit::ErrorKind::Refused;
 
-use super::{fill, ids, passed, world};
+use super::{fill, ids, keys, passed, world};
 
 #[tokio::test]
 async fn deleting_the_keys_one_by_one_never_hides_an_id_even_after_later_inserts() {
     let world = world().await;
     let bloom = world.kit().await.bloom("product", 1000, 0.01);
     fill(&bloom, 0..100).await;
-    for key in world.keys().await {
+    for key in keys(&world).await {
         world.run(("DEL", &key)).await;
         assert_eq!(passed(&bloom, 0..100).await, 100, "without {key}");
         bloom.insert_many(&ids(100..200)).await.unwrap();
         assert_eq!(passed(&bloom, 0..200).await, 200, "after inserts without {key}");
     }
     world.kit().await.bloom("product", 1000, 0.01).insert(1).await.unwrap();
-    assert_eq!(world.keys().await.len(), 16);
+    assert_eq!(keys(&world).await.len(), 16);
     assert_eq!(passed(&bloom, 0..300).await, 300);
     assert!(!bloom.is_ready().await.unwrap());
 }
@@ -48,7 +48,7 @@ async fn marking_a_vanished_filter_ready_again_is_refused() {
     let world = world().await;
     let bloom = world.kit().await.bloom("product", 1000, 0.01);
     fill(&bloom, 0..100).await;
-    for key in world.keys().await {
+    for key in keys(&world).await {
         world.run(("DEL", key)).await;
     }
     assert_eq!(bloom.mark_ready().await.unwrap_err().kind(), Refused);

@@ -15,6 +15,11 @@ async fn world() -> World {
     world
 }
 
+/// The filter's keys and drafts, without the engine's own keys.
+async fn keys(world: &World) -> Vec<String> {
+    world.keys().await.into_iter().filter(|key| key.contains(":bloom:")).collect()
+}
+
 fn ids(range: Range<u64>) -> Vec<u64> {
     range.collect()
 }
