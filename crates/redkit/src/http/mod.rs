@@ -12,7 +12,7 @@ use bytes::Bytes;
 use http_body_util::BodyExt;
 use http_body_util::combinators::UnsyncBoxBody;
 
-pub use idempotency::{IdempotencyLayer, IdempotencyService};
+pub use idempotency::{IdempotencyKey, IdempotencyLayer, IdempotencyService};
 pub use limit::{RateLimitLayer, RateLimitService};
 #[cfg(feature = "sessions")]
 pub use sessions::Sessions;

@@ -1,8 +1,38 @@
 //! Reading the `Idempotency-Key` header.
 
+use std::fmt;
+
 use http::HeaderMap;
 
 const LONGEST_KEY: usize = 255;
+
+/// A request's `Idempotency-Key`, checked and without its quotes. The [layer](super::IdempotencyLayer) puts it
+/// into the request's extensions, so that the handler can keep it, with the owner, under a unique constraint.
+///
+/// ```
+/// use axum::Extension;
+/// use redkit::http::IdempotencyKey;
+///
+/// async fn place_order(Extension(key): Extension<IdempotencyKey>) -> String {
+///     // INSERT INTO orders (customer, key) VALUES ($1, $2) ON CONFLICT DO NOTHING
+///     format!("ordered under {key}")
+/// }
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct IdempotencyKey(pub(super) String);
+
+impl IdempotencyKey {
+    /// The key as text.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for IdempotencyKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
 
 /// The key, if the request has one; or what is wrong with it, in words for the client.
 pub(super) fn key(headers: &HeaderMap) -> Result<Option<String>, &'static str> {

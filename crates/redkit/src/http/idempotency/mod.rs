@@ -9,6 +9,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use header::IdempotencyKey;
 use http::request::Parts;
 pub use service::IdempotencyService;
 use stored::Stored;

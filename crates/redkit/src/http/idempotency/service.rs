@@ -14,7 +14,7 @@ use tracing::Instrument;
 
 use super::capture::capture;
 use super::stored::Stored;
-use super::{IdempotencyLayer, header};
+use super::{IdempotencyKey, IdempotencyLayer, header};
 use crate::http::problem::{failure, passing_problem, problem};
 use crate::http::{Body, boxed};
 use crate::key::Key;
@@ -53,11 +53,12 @@ where
                 Ok(None) => return Ok(inner.call(request).await?.map(boxed)),
                 Err(fault) => return Ok(problem(StatusCode::BAD_REQUEST, fault)),
             };
-            let (head, body) = request.into_parts();
+            let (mut head, body) = request.into_parts();
             let (claim, body) = match layer.admit(&head, body, &key).await {
                 Admission::First(claim, body) => (claim, body),
                 Admission::Answered(response) => return Ok(response),
             };
+            head.extensions.insert(IdempotencyKey(key));
             let response = inner.call(Request::from_parts(head, body.into()));
             let response = async { response.await.map(|response| response.map(boxed)) };
             // A server drops this future when its client disconnects, so the handler gets its own task.

@@ -4,14 +4,14 @@ use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
 use axum::Router;
 use axum::body::{Body, Bytes};
-use axum::extract::{Path, State};
+use axum::extract::{Extension, Path, State};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{AppendHeaders, IntoResponse, Response};
 use axum::routing::any;
 use futures_util::future::join_all;
 use futures_util::stream;
 use redkit::Redkit;
-use redkit::http::IdempotencyLayer;
+use redkit::http::{IdempotencyKey, IdempotencyLayer};
 use rig::{World, eventually, millis, secs};
 use tokio::sync::Semaphore;
 
@@ -257,4 +257,13 @@ async fn an_outage_turns_new_requests_away_and_loses_no_response() {
     proxy.restore();
     eventually(secs(5), "it is replayed", async || is_replay(&send(site, "POST /slow", "k", "").await)).await;
     assert_eq!(shop.handled(), 1);
+}
+
+#[tokio::test]
+async fn the_handler_gets_the_key_without_its_quotes() {
+    let world = World::shared().await;
+    let tell = any(async |Extension(key): Extension<IdempotencyKey>| key.as_str().to_owned());
+    let site = Site::serve(Router::new().route("/", tell).layer(layer(&world.kit().await))).await;
+    let reply = site.send("POST /", &[("user", "ada"), ("idempotency-key", r#""a\"1""#)], "").await;
+    assert_eq!(reply.body, r#"a"1"#);
 }
