@@ -14,7 +14,7 @@ use super::{Schedule, Tick, ops};
 use crate::client::Scope;
 use crate::engine::Request;
 use crate::error::{BoxError, Error, ErrorKind, Result};
-use crate::idempotency::{Completion, Stake};
+use crate::idempotency::{Completion, Stake, WorkState, WorkStatus};
 use crate::key::Key;
 use crate::lease::Lease;
 use crate::observe::Outcome;
@@ -100,7 +100,15 @@ impl<'a> Runner<'a> {
     async fn try_turn(&mut self) -> Result<Result<Turn, Duration>> {
         let sight = self.scope.engine().call(Request::new(&ops::LOOK, self.key.clone()), Sight::read).await?;
         self.has_looked = true;
-        let (due, attempt) = match self.plan.step(&sight, self.started.elapsed()) {
+        let was_over = self.plan.over;
+        let step = self.plan.step(&sight, self.started.elapsed());
+        // Its runner cannot report this one, as it does any other tick that is given up.
+        if let Some((due, WorkStatus { state: WorkState::Abandoned, attempt, .. })) = sight.latest
+            && self.plan.over != was_over
+        {
+            tracing::error!(key = %self.key, %due, attempt, "a tick's runner died in its last attempt");
+        }
+        let (due, attempt) = match step {
             Step::Run { due, attempt } => (due, attempt),
             Step::Wait(wait) => return Ok(Err(wait)),
         };

@@ -106,3 +106,12 @@ async fn a_server_or_key_that_cannot_work_is_an_error_at_the_start() {
     plant(&world, "done 1 yesterday null").await;
     assert_eq!(refusal(&world).await, ErrorKind::Decode);
 }
+
+#[tokio::test]
+async fn a_tick_that_keeps_killing_its_runner_is_given_up_and_logged() {
+    let (world, mut fleet, logs) = (World::shared().await, Fleet::new(), rig::Logs::capture());
+    plant(&world, "running 3 1700000000 34560000000 someone").await;
+    fleet.start(every_second(&world.kit().await));
+    assert!(fleet.next().await.due > 1_700_000_000);
+    assert_eq!(logs.text().matches("died in its last attempt").count(), 1);
+}
