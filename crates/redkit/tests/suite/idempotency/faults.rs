@@ -72,7 +72,8 @@ async fn a_runner_that_is_cut_off_stops_before_another_starts() {
     });
     let there = payments(&world.kit().await);
     let takeover = there.run("cb", async || Ok::<_, Error>(claim.is_held().into()));
-    let (run, held_at_takeover, ()) = tokio::join!(run, takeover, within(secs(5), "the loss", claim.lost()));
+    let all = async { tokio::join!(run, takeover, claim.lost()) };
+    let (run, held_at_takeover, ()) = within(secs(10), "the loss and the takeover", all).await;
     assert_eq!((kind(run), held_at_takeover.unwrap()), (ErrorKind::LeaseLost, 0));
 }
 
