@@ -13,13 +13,6 @@ end
 
 if calls == 1 then return mark(KEYS[1], ARGV[2]) end
 
-if shared then
-  -- A list is most often all new, and then one command does it.
-  local args = {digits(calls)}
-  for i = 1, calls do args[2 * i], args[2 * i + 1] = KEYS[i], shared end
-  if set_all(args, ttl, true) then return 1 end
-end
-
 local holders, replies, taken = get_all(1, calls), {}, {}
 local args, count, own = {false}, 0, 0
 for i = 1, calls do
