@@ -54,9 +54,7 @@ impl Process {
         let mut watchdog = Command::new("sh");
         watchdog.args(["-c", WATCHDOG, "redkit-watchdog"]).arg(folder.path());
         watchdog.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-        // In a group of its own, it survives the Ctrl-C that ends its owner.
-        #[cfg(unix)]
-        std::os::unix::process::CommandExt::process_group(&mut watchdog, 0);
+        shield(&mut watchdog);
         Ok(Process { port, folder, server: None, watchdog: watchdog.spawn()? })
     }
 
@@ -68,6 +66,7 @@ impl Process {
         let mut command = Command::new(&program);
         command.arg("./server.conf").args(args).current_dir(self.folder.path());
         command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
+        shield(&mut command);
         let server = self.server.insert(command.spawn().map_err(|cause| {
             io::Error::new(cause.kind(), format!("cannot run {}: {cause}", program.display()))
         })?);
@@ -105,6 +104,14 @@ impl Drop for Process {
         let _ = self.watchdog.kill();
         let _ = self.watchdog.wait();
     }
+}
+
+/// Puts a process in a group of its own, so that a Ctrl-C reaches only its owner. The owner may still need the
+/// server to shut down in good order, and needs the watchdog if it does not.
+#[cfg_attr(not(unix), allow(unused_variables))]
+fn shield(command: &mut Command) {
+    #[cfg(unix)]
+    std::os::unix::process::CommandExt::process_group(command, 0);
 }
 
 fn program() -> io::Result<PathBuf> {

@@ -55,6 +55,16 @@ async fn a_server_ends_when_its_owner_is_killed() {
         .await;
 }
 
+#[test]
+fn a_server_is_out_of_reach_of_its_owners_ctrl_c() {
+    let server = Server::start().unwrap();
+    let mut connection = redis::Client::open(server.url()).unwrap().get_connection().unwrap();
+    let info: redis::InfoDict = redis::cmd("INFO").query(&mut connection).unwrap();
+    let id: String = info.get("process_id").unwrap();
+    let group = std::process::Command::new("ps").args(["-o", "pgid=", "-p", &id]).output().unwrap();
+    assert_eq!(String::from_utf8_lossy(&group.stdout).trim(), id);
+}
+
 #[tokio::test]
 async fn a_handle_keeps_the_test_clients_server_running() {
     let locks = redkit::testing::kit().await.unwrap().locks("order");
