@@ -12,6 +12,9 @@ pages! {
     readme "README.md",
     observability "docs/observability.md",
     cache "docs/cache.md",
+    from_spring "docs/from-spring.md",
+    #[cfg(feature = "testing")]
+    testing "docs/testing.md",
     deployment "docs/deployment.md",
     bloom "docs/bloom.md",
     dedup "docs/dedup.md",

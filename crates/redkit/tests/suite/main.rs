@@ -5,6 +5,7 @@ mod cache;
 mod connection;
 mod dedup;
 mod engine;
+mod format;
 mod hashes;
 #[cfg(feature = "tower")]
 mod http;
