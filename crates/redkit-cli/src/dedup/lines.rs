@@ -2,80 +2,76 @@
 
 use std::io::{self, Read};
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
+use encoding_rs::{Decoder, DecoderResult, UTF_8};
 use tokio::sync::mpsc;
 
 use crate::exit::{BAD_USAGE, failure};
 
 const BUFFER: usize = 128 * 1024;
 const LONGEST_ID: usize = 1024;
-
-type Batch = anyhow::Result<Vec<String>>;
+const NOT_TEXT: &str = "is not UTF-8 text; save the file as UTF-8";
 
 /// The ids of `input` in batches, ending with an error at the first line that is none. What has come is
 /// sent on without waiting for more, so a slow pipe is answered line by line.
-pub fn read(input: impl Read + Send + 'static) -> mpsc::Receiver<Batch> {
+pub fn read(mut input: impl Read + Send + 'static) -> mpsc::Receiver<anyhow::Result<Vec<String>>> {
     let (sender, batches) = mpsc::channel(1);
-    let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
     std::thread::spawn(move || {
-        let mut lines = Lines { text, buffer: vec![0; BUFFER], filled: 0, number: 1, after_cr: false };
-        loop {
+        let mut lines = Lines { decoder: UTF_8.new_decoder(), text: String::new(), number: 1, after_cr: false };
+        let mut bytes = vec![0; BUFFER];
+        let trouble = loop {
+            let count = match input.read(&mut bytes) {
+                Ok(count) => count,
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+                Err(error) => break format!("cannot read the input: {error}"),
+            };
             let mut ids = Vec::new();
-            let more = lines.read_some(&mut ids);
+            let taken = lines.take(&bytes[..count], &mut ids);
             let is_heard = ids.is_empty() || sender.blocking_send(Ok(ids)).is_ok();
-            match more {
-                Ok(true) if is_heard => {}
-                Ok(_) => return,
-                Err(cause) => return drop(sender.blocking_send(Err(failure(BAD_USAGE, cause)))),
+            match taken {
+                Ok(()) if count > 0 && is_heard => {}
+                Ok(()) => return,
+                Err(cause) => break format!("line {} {cause}", lines.number),
             }
-        }
+        };
+        let _ = sender.blocking_send(Err(failure(BAD_USAGE, trouble)));
     });
     batches
 }
 
-struct Lines<R> {
-    text: R,
-    buffer: Vec<u8>,
-    /// The start of the buffer holds this much of an unfinished line.
-    filled: usize,
+struct Lines {
+    decoder: Decoder,
+    /// The start of a line whose end has not come yet.
+    text: String,
     number: u64,
     after_cr: bool,
 }
 
-impl<R: Read> Lines<R> {
-    /// Reads once, and adds the lines that are whole to `ids`. False at the end of the input.
-    fn read_some(&mut self, ids: &mut Vec<String>) -> Result<bool, String> {
-        let count = match self.text.read(&mut self.buffer[self.filled..]) {
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => return Ok(true),
-            count => count.map_err(|error| format!("cannot read the input: {error}"))?,
-        };
-        let (text, mut used) = (&self.buffer[..self.filled + count], 0);
-        let is_ending = |byte: &u8| matches!(byte, b'\n' | b'\r');
-        for line in text.split_inclusive(is_ending) {
-            if count > 0 && !line.last().is_some_and(is_ending) && line.len() < BUFFER {
+impl Lines {
+    /// Adds the lines that `bytes` complete to `ids`. No bytes means the end of the input.
+    fn take(&mut self, bytes: &[u8], ids: &mut Vec<String>) -> Result<(), &'static str> {
+        self.text.reserve(4 * BUFFER);
+        let (decoded, _) = self.decoder.decode_to_string_without_replacement(bytes, &mut self.text, bytes.is_empty());
+        let is_text = decoded == DecoderResult::InputEmpty;
+        let mut used = 0;
+        for line in self.text.split_inclusive(['\n', '\r']) {
+            if !(line.ends_with(['\n', '\r']) || line.len() > BUFFER || bytes.is_empty() && is_text) {
                 break;
             }
-            ids.extend(id_of(line).map_err(|cause| format!("line {} {cause}", self.number))?);
-            self.number += u64::from(!(self.after_cr && line == b"\n"));
-            self.after_cr = line.ends_with(b"\r");
+            ids.extend(id_of(line)?);
+            self.number += u64::from(!(self.after_cr && line == "\n"));
+            self.after_cr = line.ends_with('\r');
             used += line.len();
         }
-        self.filled = text.len() - used;
-        self.buffer.copy_within(used..used + self.filled, 0);
-        Ok(count > 0)
+        self.text.drain(..used);
+        if is_text { Ok(()) } else { Err(NOT_TEXT) }
     }
 }
 
-fn id_of(line: &[u8]) -> Result<Option<String>, &'static str> {
-    const TOO_LONG: &str = "is longer than 1 KiB, the limit for an id";
-    if line.len() >= BUFFER {
-        return Err(TOO_LONG);
-    }
-    let line = str::from_utf8(line).ok().filter(|line| !line.contains('\0'));
-    let line = line.ok_or("is not UTF-8 text; save the file as UTF-8")?;
+fn id_of(line: &str) -> Result<Option<String>, &'static str> {
     // A byte order mark turns up inside a stream where files were joined.
     match line.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}') {
-        id if id.len() > LONGEST_ID => Err(TOO_LONG),
+        id if id.contains('\0') => Err(NOT_TEXT),
+        id if id.len() > LONGEST_ID || line.len() > BUFFER => Err("is longer than 1 KiB, the limit for an id"),
         id => Ok((!id.is_empty()).then(|| id.to_owned())),
     }
 }

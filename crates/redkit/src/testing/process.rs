@@ -51,7 +51,7 @@ impl Process {
         let config = format!("bind 127.0.0.1\nport {}\n{config}", port.number);
         fs::write(folder.path().join("server.conf"), config)?;
 
-        let mut watchdog = Command::new("sh");
+        let mut watchdog = Command::new("/bin/sh");
         watchdog.args(["-c", WATCHDOG, "redkit-watchdog"]).arg(folder.path());
         watchdog.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
         shield(&mut watchdog);
