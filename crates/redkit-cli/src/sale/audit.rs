@@ -49,7 +49,7 @@ pub async fn run(plan: &Plan) -> anyhow::Result<(Record, Audit)> {
         jobs_left: jobs_left?,
         immortal_keys: immortal.flat_map(|finding| finding.keys).collect(),
     };
-    shop.emails().delete_all_dead().await?;
+    shop.emails().delete().await?;
     for item in 0..items {
         stock.remove((plan.run, item)).await?;
     }

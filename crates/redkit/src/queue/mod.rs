@@ -145,6 +145,13 @@ impl<T> Queue<T> {
         self.switch("resume", Outcome::Released).await
     }
 
+    /// Removes the queue with all its jobs and dead letters, and tells whether there was anything. Jobs
+    /// that are running lose their leases. If the future is dropped, the queue may be gone.
+    pub async fn delete(&self) -> Result<bool> {
+        let request = || Ok(self.shared()?.keys.request(&ops::DELETE).arg(""));
+        self.scope.call(request, |reply, _| Ok(reply.is_yes()), |_| Outcome::Done).await
+    }
+
     async fn switch(&self, to: &str, outcome: Outcome) -> Result<()> {
         let request = || Ok(self.shared()?.keys.request(&ops::PAUSE).arg(to));
         self.scope.call(request, |_, _| Ok(()), |()| outcome).await

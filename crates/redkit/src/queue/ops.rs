@@ -33,6 +33,7 @@ pub(super) static SETTLE: Op = on_queue!("settle.lua").clean_up();
 
 pub(super) static DEPTH: Op = on_queue!("depth.lua").reads();
 pub(super) static PAUSE: Op = on_queue!("pause.lua").confirmed();
+pub(super) static DELETE: Op = on_queue!("delete.lua").confirmed();
 pub(super) static LIST_DEAD: Op = on_queue!("dead_list.lua").reads();
 pub(super) static REMOVE_DEAD: Op = on_queue!("dead_remove.lua").confirmed();
 

@@ -93,6 +93,25 @@ async fn a_paused_queue_takes_jobs_and_hands_out_none() {
 }
 
 #[tokio::test]
+async fn a_deleted_queue_leaves_nothing_and_starts_afresh() {
+    let world = World::shared().await;
+    let queue = world.kit().await.queue::<u32>("jobs");
+    queue.push_many(&[1, 2, 3]).await.unwrap();
+    queue.push_after(&4, secs(60)).await.unwrap();
+    queue.next().await.unwrap().fail(redkit::NoRetry::new("no")).await.unwrap();
+    let running = queue.next().await.unwrap();
+    assert!(queue.delete().await.unwrap());
+    assert_eq!(running.ack().await.unwrap_err().kind(), ErrorKind::LeaseLost);
+    assert!(!queue.delete().await.unwrap());
+
+    queue.push(&5).await.unwrap();
+    let job = queue.next().await.unwrap();
+    assert_eq!(*job.payload(), 5);
+    job.ack().await.unwrap();
+    assert!(queue.delete().await.unwrap());
+}
+
+#[tokio::test]
 async fn bad_names_and_settings_are_invalid_and_send_nothing() {
     let world = shared().await;
     let kit = world.kit().await;
