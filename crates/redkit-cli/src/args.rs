@@ -77,13 +77,14 @@ impl Server {
     /// Runs `command` with a client, and sees its releases out however it ends.
     pub async fn with(&self, command: impl AsyncFnOnce(&Redkit) -> Status) -> Status {
         let url = self.url.as_deref().unwrap_or("redis://127.0.0.1");
-        let kit = connect(Redkit::builder(url, self.prefix()), self.accept_eviction).await?;
+        let kit = builder(url, self.prefix(), self.accept_eviction).connect().await?;
         let status = command(&kit).await;
         kit.close().await;
         status
     }
 }
 
-pub async fn connect(builder: redkit::Builder, accept_eviction: bool) -> redkit::Result<Redkit> {
-    if accept_eviction { builder.accept_eviction() } else { builder }.connect().await
+pub fn builder(url: &str, prefix: &str, accept_eviction: bool) -> redkit::Builder {
+    let builder = Redkit::builder(url, prefix);
+    if accept_eviction { builder.accept_eviction() } else { builder }
 }

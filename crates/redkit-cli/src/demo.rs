@@ -54,7 +54,7 @@ impl Demo {
         let prefix = server.prefix.as_deref().unwrap_or("redkit-demo");
         let plan = || Plan { accept_eviction: server.accept_eviction, ..Plan::new(url, prefix) };
         // What would stop every worker is told once, here.
-        let kit = plan().connect().await?;
+        let kit = plan().client()?;
         drop(kit.locks("account").try_lock(plan().run).await?);
 
         let place = if server.url.is_some() { "the given server" } else { "a private server" };

@@ -31,7 +31,10 @@ async fn the_page_draws_the_fleet_and_shows_a_key_with_html_as_text() {
     let pages = kit.cache::<String>("page");
     kit.queue::<u8>("mail").push_many(&[1; 37]).await.unwrap();
     for _ in 0..4 {
-        pages.get_or_compute(MARKUP, || async { Ok::<_, redkit::Error>("x".repeat(100 << 10)) }).await.unwrap();
+        pages
+            .get_or_compute(MARKUP, || async { Ok::<_, redkit::Error>("x".repeat(100 << 10)) })
+            .await
+            .unwrap();
     }
     let mut child = support::start(&world, &["dashboard", "--listen", "127.0.0.1:0"]);
     let line = support::next_line(&mut child).await;

@@ -16,7 +16,8 @@ const NOT_TEXT: &str = "is not UTF-8 text; save the file as UTF-8";
 pub fn read(mut input: impl Read + Send + 'static) -> mpsc::Receiver<anyhow::Result<Vec<String>>> {
     let (sender, batches) = mpsc::channel(1);
     std::thread::spawn(move || {
-        let mut lines = Lines { decoder: UTF_8.new_decoder(), text: String::new(), number: 1, after_cr: false };
+        let mut lines =
+            Lines { decoder: UTF_8.new_decoder(), text: String::new(), number: 1, after_cr: false };
         let mut bytes = vec![0; BUFFER];
         let trouble = loop {
             let count = match input.read(&mut bytes) {
@@ -50,7 +51,8 @@ impl Lines {
     /// Adds the lines that `bytes` complete to `ids`. No bytes means the end of the input.
     fn take(&mut self, bytes: &[u8], ids: &mut Vec<String>) -> Result<(), &'static str> {
         self.text.reserve(4 * BUFFER);
-        let (decoded, _) = self.decoder.decode_to_string_without_replacement(bytes, &mut self.text, bytes.is_empty());
+        let (decoded, _) =
+            self.decoder.decode_to_string_without_replacement(bytes, &mut self.text, bytes.is_empty());
         let is_text = decoded == DecoderResult::InputEmpty;
         let mut used = 0;
         for line in self.text.split_inclusive(['\n', '\r']) {
@@ -71,7 +73,9 @@ fn id_of(line: &str) -> Result<Option<String>, &'static str> {
     // A byte order mark turns up inside a stream where files were joined.
     match line.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}') {
         id if id.contains('\0') => Err(NOT_TEXT),
-        id if id.len() > LONGEST_ID || line.len() > BUFFER => Err("is longer than 1 KiB, the limit for an id"),
+        id if id.len() > LONGEST_ID || line.len() > BUFFER => {
+            Err("is longer than 1 KiB, the limit for an id")
+        }
         id => Ok((!id.is_empty()).then(|| id.to_owned())),
     }
 }

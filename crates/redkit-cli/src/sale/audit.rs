@@ -26,7 +26,7 @@ pub struct Audit {
 }
 
 pub async fn run(plan: &Plan) -> anyhow::Result<(Record, Audit)> {
-    let shop = Arc::new(Shop::open(Plan { reports: false, ..plan.clone() }).await?);
+    let shop = Arc::new(Shop::open(Plan { reports: false, ..plan.clone() })?);
     let groups =
         if plan.is_endless() { shop.books.groups_of_buyers.read()? } else { plan.groups_of_buyers() };
     let served = read(&shop)?.served;

@@ -79,9 +79,9 @@ impl Plan {
         self.items * self.buyers_per_item / QUEUE_OF_BUYERS
     }
 
-    pub(crate) async fn connect(&self) -> redkit::Result<Redkit> {
-        let builder = Redkit::builder(&self.url, &self.prefix);
-        crate::args::connect(if self.reports { builder.report() } else { builder }, self.accept_eviction)
-            .await
+    /// Does not wait for Redis, since a worker may start during an outage.
+    pub(crate) fn client(&self) -> redkit::Result<Redkit> {
+        let builder = crate::args::builder(&self.url, &self.prefix, self.accept_eviction);
+        if self.reports { builder.report() } else { builder }.connect_lazily()
     }
 }

@@ -60,7 +60,7 @@ impl Sale {
 pub struct Worker(Child);
 
 impl Worker {
-    /// Runs this program again as `sale-worker`, and waits until it has connected. The plan goes by pipe,
+    /// Runs this program again as `sale-worker`, and waits until it is ready. The plan goes by pipe,
     /// since its URL may hold a password.
     pub async fn start(plan: &Plan) -> anyhow::Result<Self> {
         let mut command = Command::new(std::env::current_exe()?);

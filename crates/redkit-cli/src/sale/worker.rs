@@ -20,7 +20,7 @@ const TASKS: [(Trade, usize); 7] = [
     (Trade::Payments, 8),
     (Trade::Accounts, 4),
     (Trade::Exports, 3),
-    (Trade::Flood, 6),
+    (Trade::Flood, 2),
     (Trade::Buyers, 2),
     (Trade::Emails, 4),
 ];
@@ -28,7 +28,7 @@ const TASKS: [(Trade, usize); 7] = [
 pub async fn work() -> anyhow::Result<()> {
     let mut orders = BufReader::new(tokio::io::stdin()).lines();
     let plan = serde_json::from_str(&orders.next_line().await?.unwrap_or_default())?;
-    let shop = Arc::new(Shop::open(plan).await?);
+    let shop = Arc::new(Shop::open(plan)?);
     println!("ready");
 
     let mut tasks = JoinSet::new();

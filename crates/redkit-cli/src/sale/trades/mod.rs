@@ -6,6 +6,7 @@ mod gates;
 mod payments;
 mod products;
 
+use futures_util::future::try_join_all;
 use redkit::Redkit;
 use tokio_util::sync::CancellationToken;
 
@@ -25,9 +26,9 @@ pub struct Shop {
 }
 
 impl Shop {
-    pub async fn open(plan: Plan) -> anyhow::Result<Self> {
+    pub fn open(plan: Plan) -> anyhow::Result<Self> {
         let (books, journal) = (Books::open(&plan.folder)?, Journal::create(&plan.folder)?);
-        Ok(Self { kit: plan.connect().await?, plan, books, journal, stop: CancellationToken::new() })
+        Ok(Self { kit: plan.client()?, plan, books, journal, stop: CancellationToken::new() })
     }
 
     pub async fn step(&self, trade: Trade) -> Calls {
@@ -44,13 +45,16 @@ impl Shop {
 
     /// One client, asking as fast as it can.
     async fn flood(&self) -> Calls {
-        for (limiter, (name, rate)) in LIMITERS.into_iter().enumerate() {
+        let ask = async |limiter: usize| {
+            let (name, rate) = LIMITERS[limiter];
             let from = now();
             if self.kit.limiter(name, rate).check(self.plan.run).await?.is_allowed() {
                 self.journal.note(&Event::Admitted { limiter, from, until: now() })?;
             }
-        }
-        Ok(LIMITERS.len() as u64)
+            anyhow::Ok(())
+        };
+        let burst = (0..LIMITERS.len()).cycle().take(8 * LIMITERS.len());
+        Ok(try_join_all(burst.map(ask)).await?.len() as u64)
     }
 }
 

@@ -11,7 +11,10 @@ async fn stats_count_each_name_and_outcome_across_handles() {
     for _ in 0..3 {
         kit.dedup("event", secs(60)).is_first(1).await.unwrap();
         kit.idempotency::<u8>("payment").run(1, || async { Ok::<_, redkit::Error>(1) }).await.unwrap();
-        kit.cache::<u8>("product").get_or_load(1, || async { Ok::<_, redkit::Error>(Some(1)) }).await.unwrap();
+        kit.cache::<u8>("product")
+            .get_or_load(1, || async { Ok::<_, redkit::Error>(Some(1)) })
+            .await
+            .unwrap();
         let _ = kit.limiter("login", Rate::per_hour(1)).check(1).await.unwrap();
     }
     let guard = kit.locks("order").lock(1).await.unwrap();
