@@ -53,7 +53,7 @@ pub fn foot(finishes: &[Finish]) -> String {
         text += "\n| Soak | Client memory | Keys |\n| --: | --: | --: |\n";
         for moment in &standing.sample.timeline {
             let megabytes = moment.client_bytes / 1e6;
-            text += &format!("| {:.0} s | {megabytes:.1} MB | {} |\n", moment.seconds, moment.keys);
+            text += &format!("| {:.1} s | {megabytes:.1} MB | {} |\n", moment.seconds, moment.keys);
         }
     }
     text

@@ -212,6 +212,8 @@ impl Broker for Handle<Queue<Item>> {
 
 const KEY: &str = "bench:queue:mail";
 const GROUP: &str = "workers";
+/// Even a worker that runs one job at a time fetches ahead.
+const LEAST_FETCH: usize = 64;
 
 /// A stream with a consumer group. Acknowledgements travel with the next read.
 pub struct Hand {
@@ -250,7 +252,7 @@ impl Broker for Hand {
             let mut next = redis::pipe();
             while (&mut stop).now_or_never().is_none() {
                 next.cmd("XREADGROUP").arg(&["GROUP", GROUP, "one", "BLOCK", "10", "COUNT"]);
-                next.arg(concurrency).arg(&["STREAMS", KEY, ">"]);
+                next.arg(concurrency.max(LEAST_FETCH)).arg(&["STREAMS", KEY, ">"]);
                 let (read,): (Option<(Stream,)>,) = reader.pipeline(&next).await?;
                 next.clear();
                 let Some(((_, entries),)) = read else { continue };
