@@ -72,6 +72,13 @@ impl Crew {
         }
     }
 
+    /// Frees the place of a task that panicked outside a handler, as in an error's `Display`. Its job goes
+    /// back when the holding ends.
+    pub(super) fn write_off_task(&self) {
+        let mut floor = self.floor.lock();
+        (floor.tasks, floor.running) = (floor.tasks.saturating_sub(1), floor.running.saturating_sub(1));
+    }
+
     /// Hands in the job that has ended, and starts the next or retires the task.
     fn exchange(&self, ended: Option<Ended>) -> Option<Taken> {
         let mut floor = self.floor.lock();

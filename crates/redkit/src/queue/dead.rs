@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use super::{JobId, Queue, ops};
 use crate::engine::{Reply, Request};
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::key::Key;
 use crate::observe::Outcome;
 
@@ -105,10 +105,11 @@ impl<T> Queue<T> {
     /// the future is dropped, some may have been retried and the rest are still dead.
     pub async fn retry_all_dead(&self) -> Result<u64> {
         let timer = self.scope.meter().timer();
-        let retried = async {
+        let mut retried = 0;
+        let ended = async {
             // Counted first, so that it ends even if the jobs die again as fast as they are retried.
             let mut left = usize::try_from(self.read_depth().await?.dead).unwrap_or(usize::MAX);
-            let (mut last, mut retried) = (None, 0);
+            let mut last = None;
             while left > 0 {
                 let mut page = self.page(last.as_ref(), left).await?;
                 left = if page.is_empty() { 0 } else { left.saturating_sub(page.len()) };
@@ -117,9 +118,15 @@ impl<T> Queue<T> {
                 retried += self.scope.engine().call_all(requests, count).await?.iter().sum::<u64>();
                 last = page.pop();
             }
-            Ok(retried)
+            Ok::<_, Error>(())
         };
-        timer.finish(retried.await, |_| Outcome::Released)
+        let result = match ended.await {
+            Err(error) if retried > 0 && !error.may_have_written() => {
+                Err(error.with_kind(ErrorKind::OutcomeUnknown))
+            }
+            ended => ended.map(|()| retried),
+        };
+        timer.finish(result, |_| Outcome::Released)
     }
 
     /// Deletes every dead letter, and says how many. If the future is dropped, all are gone or none.

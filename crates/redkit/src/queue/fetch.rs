@@ -11,7 +11,7 @@ use super::policy::Policy;
 use super::{Shared, ops};
 use crate::client::Scope;
 use crate::engine::{Reply, Sign};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::lease::Bid;
 use crate::observe::Outcome;
 
@@ -69,6 +69,10 @@ impl<'a> Source<'a> {
             }));
         }
         let lease = bid.won(answer.sent);
+        if !lease.is_held() {
+            tracing::warn!(%key, "jobs came too late for their lease, and go back");
+            return Err(Error::unavailable("the fetch took longer than the lease").about(key));
+        }
         let list = String::from_utf8(list).ok();
         let jobs = list.and_then(|list| Holding::unpack(lease, self.scope.clone(), list, parts));
         jobs.map(Look::Jobs).ok_or_else(|| Reply::unexpected(key))

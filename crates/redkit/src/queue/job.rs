@@ -67,7 +67,7 @@ impl<T: DeserializeOwned> Job<T> {
     }
 
     fn open(mut jobs: Vec<Taken>) -> Option<Self> {
-        let mut taken = jobs.pop().filter(|taken| taken.holding.lease.is_held())?;
+        let mut taken = jobs.pop()?;
         taken.start();
         match taken.decode() {
             Ok(payload) => Some(Self { payload, taken }),

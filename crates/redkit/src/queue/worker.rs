@@ -1,9 +1,9 @@
 //! Keeping a crew of handlers supplied with jobs, and Redis informed of their progress.
 
-use std::mem;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
+use std::{iter, mem};
 
 use futures_util::future::{BoxFuture, OptionFuture};
 use futures_util::stream::FuturesUnordered;
@@ -128,7 +128,10 @@ impl<'a> Worker<'a> {
                     }
                     stale.as_mut().reset((Instant::now() + LONGEST_LEAD).into());
                 }
-                Some(_) = tasks.join_next() => while tasks.try_join_next().is_some() {},
+                Some(first) = tasks.join_next() => {
+                    let ended = iter::once(first).chain(iter::from_fn(|| tasks.try_join_next()));
+                    ended.filter(Result::is_err).for_each(|_| self.crew.write_off_task());
+                }
                 () = &mut stale, if may_go_stale => {
                     self.ahead = 0;
                     reports.extend(self.hand_back().map(Settling::landed));

@@ -70,6 +70,29 @@ async fn errors_panics_and_overruns_are_failed_attempts_and_no_retry_is_the_last
 }
 
 #[tokio::test]
+async fn an_error_that_panics_when_printed_costs_the_worker_no_handler() {
+    #[derive(Debug)]
+    struct Unprintable;
+    impl std::error::Error for Unprintable {}
+    impl std::fmt::Display for Unprintable {
+        fn fmt(&self, _: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            panic!("unprintable")
+        }
+    }
+    let world = shared().await;
+    let queue = world.kit().await.queue("jobs").max_attempts(2);
+    queue.push_many(&[0, 1]).await.unwrap();
+    let worker =
+        Worker::start(
+            &queue,
+            1,
+            |job, _| async move { if job == 0 { Err(Unprintable.into()) } else { Ok(()) } },
+        );
+    depth_becomes(&queue, [0, 0, 0, 1]).await;
+    assert_eq!(worker.stop().await.len(), 3);
+}
+
+#[tokio::test]
 async fn a_payload_that_does_not_decode_is_kept_for_a_reader_that_understands_it() {
     let (world, logs) = (shared().await, Logs::capture());
     let kit = world.kit().await;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rig::{Data, Logs, Match, Topology, millis};
+use rig::{Data, Logs, Match, Setup, millis};
 use tokio::sync::Notify;
 use tokio::time::sleep;
 
@@ -26,6 +26,19 @@ async fn lost_replies_to_a_worker_neither_repeat_a_job_nor_spend_an_attempt() {
         }
         assert_eq!((depth(&queue).await, report.hits()), (after, 1));
     }
+}
+
+#[tokio::test]
+async fn a_job_that_arrives_after_its_lease_is_not_handed_over() {
+    let world = shared().await;
+    let (kit, proxy) = world.proxied().await;
+    let queue = kit.queue::<u32>("jobs");
+    queue.push(&1).await.unwrap();
+    let slow = proxy.delay_replies("aux:returned", millis(50));
+    let late = queue.clone().lease(millis(20)).try_next().await;
+    rig::assert_fails(late, redkit::ErrorKind::Unavailable, "longer than the lease");
+    slow.release();
+    assert_eq!(next(&queue).await.attempt(), 1);
 }
 
 #[tokio::test]
@@ -116,10 +129,7 @@ async fn blocked_consumers_and_held_jobs_follow_a_failover() {
 
 #[tokio::test]
 async fn a_worker_follows_its_queue_to_another_shard() {
-    if Topology::from_env() != Topology::Cluster {
-        return;
-    }
-    let world = with_queues(World::private().await);
+    let world = with_queues(World::with(Setup::cluster()).await);
     let (queue, key) = (world.kit().await.queue::<u32>("jobs"), stream(&world));
     queue.push_many(&numbers(500)).await.unwrap();
     let mut worker = Worker::start(&queue, 4, |_, _| async {
