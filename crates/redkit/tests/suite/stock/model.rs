@@ -68,12 +68,14 @@ async fn step(world: &World, stock: &Stock, model: &mut Model, random: &mut fast
         }
         _ => {
             for (order, _) in &calls {
-                if let Some(&(amount, true)) = model.orders.get(order) {
-                    // A deadline in the past stands in for the hour.
+                if let Some(&(amount, reserved)) = model.orders.get(order) {
+                    // A deadline in the past stands in for the hour. What is taken for good has none to move.
                     world
                         .run(("ZADD", helper(world, "reserved"), "XX", 1, format!("{amount} {order}")))
                         .await;
-                    model.give_back(*order);
+                    if reserved {
+                        model.give_back(*order);
+                    }
                 }
             }
         }
