@@ -2,7 +2,7 @@
 
 use std::hash::BuildHasher;
 
-use foldhash::{HashMap, fast::FixedState};
+use foldhash::{HashMap, HashSet, HashSetExt, fast::FixedState};
 use redis::{Cmd, Pipeline, RedisWrite};
 use smallvec::SmallVec;
 
@@ -17,9 +17,14 @@ pub(super) const MOST_CALLS: usize = 256;
 /// Managed services take 3,999 arguments in a request, and Redis 6.2 can crash on an `unpack` of more.
 pub(super) const MOST_ARGS: usize = 3_900;
 
+/// For fewer calls, the server gains too little to risk a second round trip.
+const FEWEST_TO_INSERT: usize = 16;
+
 pub(super) struct Batch {
     pub(super) op: &'static Op,
     pub(super) entries: SmallVec<[Entry; 1]>,
+    /// It leaves as the native command of an op that [inserts](Op::inserts).
+    pub(super) inserts: bool,
     bytes: usize,
     args: usize,
 }
@@ -58,7 +63,8 @@ impl Sorter {
                 if let Some(last) = last {
                     self.latest.insert(sort_of(self.batches[last].first()), last);
                 }
-                let mut batch = Batch { op: entry.op(), entries: SmallVec::new(), bytes: 0, args: 0 };
+                let mut batch =
+                    Batch { op: entry.op(), entries: SmallVec::new(), inserts: false, bytes: 0, args: 0 };
                 batch.args = entry.request().batch.count;
                 batch.push(entry, 1);
                 self.batches.push(batch);
@@ -120,12 +126,21 @@ impl Batch {
         self.entries.push(entry);
     }
 
+    /// Only the script can tell a key's second call from its first, or a resend from a first try.
+    pub(super) fn can_insert(&self) -> bool {
+        self.op.inserts && self.entries.len() >= FEWEST_TO_INSERT && {
+            let mut keys = HashSet::with_capacity(self.entries.len());
+            self.entries.iter().all(|entry| entry.tries == 0 && keys.insert(&entry.request().key))
+        }
+    }
+
     /// Adds this batch's commands to `flight`.
     pub(super) fn write(&mut self, flight: &mut Pipeline, stationery: &mut Stationery<'_>) {
         if self.first().asking {
             flight.cmd("ASKING");
         }
         match self.first().form() {
+            _ if self.inserts => _ = flight.add_command(self.insert()),
             Form::Command(name) => {
                 for request in self.requests() {
                     let (bytes, args) = request.size();
@@ -155,6 +170,17 @@ impl Batch {
 
     fn blank(&self) -> Cmd {
         Cmd::with_capacity(self.args + 8, self.bytes + 256)
+    }
+
+    fn insert(&self) -> Cmd {
+        let mut command = self.blank();
+        command.arg("MSETEX").arg(self.entries.len());
+        for request in self.requests() {
+            command.write_arg(request.key.as_bytes());
+            request.item_args().for_each(|arg| command.write_arg(arg));
+        }
+        command.arg("NX").arg("PX").arg(self.first().request().batch.of(Role::Arg).next());
+        command
     }
 
     fn merged(&self, name: &str, stationery: &Stationery<'_>) -> Cmd {

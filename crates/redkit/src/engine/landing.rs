@@ -26,6 +26,8 @@ pub(super) struct Landing<'a> {
     pub(super) scripts_gone: bool,
     /// Set if the server does not know `SET … IFEQ`.
     pub(super) cannot_swap: bool,
+    /// Whether the latest batch of an op that inserts held only new keys.
+    pub(super) keys_were_new: bool,
     /// Set if the connection is of no more use.
     pub(super) stale: Option<Error>,
 }
@@ -37,7 +39,14 @@ impl Landing<'_> {
             replies.next();
         }
         let calls = batch.entries.len();
+        if batch.op.inserts {
+            self.keys_were_new = replies.as_slice().first() == Some(&Value::Int(1));
+        }
         match batch.first().form() {
+            _ if batch.inserts && !self.keys_were_new => {
+                replies.next();
+                self.fates.again.extend(batch.entries.into_iter().map(|entry| Entry { tries: 1, ..entry }));
+            }
             Form::Swap => self.swapped(batch, replies),
             Form::Command(_) => self.each(batch, replies),
             Form::Get if calls == 1 => self.each(batch, replies),

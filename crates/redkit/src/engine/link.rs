@@ -45,12 +45,24 @@ pub(super) struct Link {
     mark_slot: u16,
     /// Until the node shows that it lacks `SET … IFEQ`.
     can_swap: bool,
+    /// The latest batch of an op that inserts held only new keys, so the next is likely to.
+    keys_were_new: bool,
 }
 
 impl Link {
     pub(super) fn new(node: Arc<Node>, lane: Lane) -> Self {
         let (dialer, queues, flights) = Default::default();
-        Self { node, lane, dialer, queues, flights, missed: false, mark_slot: 0, can_swap: true }
+        Self {
+            node,
+            lane,
+            dialer,
+            queues,
+            flights,
+            missed: false,
+            mark_slot: 0,
+            can_swap: true,
+            keys_were_new: false,
+        }
     }
 
     #[inline]
@@ -154,6 +166,7 @@ impl Link {
                 bytes += size.0;
             }
         }
+        sorter.batches.iter_mut().for_each(|batch| batch.inserts = self.keys_were_new && batch.can_insert());
         sorter.batches
     }
 
@@ -225,6 +238,7 @@ impl Link {
             deposed,
             scripts_gone: false,
             cannot_swap: false,
+            keys_were_new: self.keys_were_new,
             stale: None,
         };
         let mut replies = replies.into_iter();
@@ -233,6 +247,7 @@ impl Link {
             session.scripts.clear();
         }
         self.can_swap &= !landing.cannot_swap;
+        self.keys_were_new = landing.keys_were_new;
         match landing.stale {
             Some(cause) => self.retire(&cause, fates),
             None => self.dialer.note_success(),

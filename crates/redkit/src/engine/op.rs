@@ -20,6 +20,7 @@ pub(crate) struct Op {
     pub(super) shared_key: bool,
     pub(super) receipted: bool,
     pub(super) swaps: bool,
+    pub(super) inserts: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -148,6 +149,13 @@ impl Op {
         Self { swaps: true, ..self }
     }
 
+    /// Its script answers a whole batch with a single 1 when, and only when, it has just run
+    /// `MSETEX key <item argument> … NX PX <batch argument>`. While batches keep ending so, big ones are
+    /// sent as that command, and go to the script only if it does nothing.
+    pub(crate) const fn inserts(self) -> Self {
+        Self { inserts: true, ..self }
+    }
+
     const fn new(form: Form) -> Self {
         Self {
             form,
@@ -160,6 +168,7 @@ impl Op {
             shared_key: false,
             receipted: false,
             swaps: false,
+            inserts: false,
         }
     }
 }
