@@ -6,7 +6,8 @@ pub(super) static CLAIM: Op =
     Op::script(lua!("../lua/clock.lua", "../lua/many.lua", "../lua/record.lua", "contend.lua", "claim.lua"))
         .repeatable()
         .confirmed()
-        .must_keep(Keys::Expiring);
+        .must_keep(Keys::Expiring)
+        .inserts();
 
 pub(super) static QUEUE: Op =
     Op::script(lua!("../lua/clock.lua", "../lua/line.lua", "../lua/record.lua", "contend.lua", "queue.lua"))

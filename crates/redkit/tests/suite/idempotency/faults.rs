@@ -1,5 +1,6 @@
 use std::future::pending;
 
+use futures_util::future::try_join_all;
 use rig::{World, eventually, millis, secs, within};
 
 use super::*;
@@ -153,4 +154,32 @@ async fn a_claim_is_completed_and_replayed_while_its_slot_moves() {
     migration.finish().await;
     completion.await.unwrap().unwrap();
     assert_eq!(waiter.await.unwrap().unwrap(), 1);
+}
+
+#[tokio::test]
+async fn a_run_of_new_ids_does_not_mislead_the_batch_that_follows_it() {
+    let world = World::shared().await;
+    let (kit, proxy) = world.proxied().await;
+    let payments = payments(&kit);
+    let firsts = async |ids: Vec<u32>| {
+        let begun = try_join_all(ids.into_iter().map(|id| payments.begin(id))).await.unwrap();
+        let claims = begun.into_iter().filter_map(|begin| match begin {
+            Begin::First(claim) if claim.attempt() == 1 => Some(claim.complete(&1)),
+            _ => None,
+        });
+        try_join_all(claims.collect::<Vec<_>>()).await.unwrap().len()
+    };
+    let native = proxy.record(rig::Match::command("MSETEX"));
+    assert_eq!(firsts((0..20).collect()).await, 20);
+    assert_eq!(firsts((20..40).collect()).await, 20);
+    assert_eq!(firsts((39..59).collect()).await, 19, "one is done");
+    assert_eq!(firsts((60..80).collect()).await, 20);
+    assert_eq!(firsts((80..100).chain([80]).collect()).await, 20, "one comes twice");
+    assert_eq!(firsts((100..120).collect()).await, 20);
+    let lost = proxy.drop_reply("payment:120");
+    assert_eq!((firsts((120..140).collect()).await, lost.hits()), (20, 1));
+
+    let commands: rig::redis::Value = world.servers()[0].query(("COMMAND", "INFO", "MSETEX")).await;
+    let has_msetex = commands != rig::redis::Value::Array(vec![rig::redis::Value::Nil]);
+    assert_eq!(native.hits() > 0, has_msetex && world.topology() != rig::Topology::Cluster);
 }
