@@ -5,10 +5,10 @@
 -- Reply: what is left if the order has its units; -1 minus what is left if that is too little; nil if the
 --   item is not stocked; `mismatch`; `stray record`; or as from open_shelf
 local ttl, reserves, calls = ARGV[1], ARGV[2] ~= '0', #KEYS - 3
-local keys = {unpack(KEYS, 4)}
-keys[calls + 1] = KEYS[1]
-local texts = get_strings(keys)
-local obstacle = open_shelf(texts[calls + 1])
+local ARGV, keys = ARGV, {unpack(KEYS, 4)}
+-- Nearly every order is new, and one count says so.
+local texts = redis.call('EXISTS', unpack(keys)) > 0 and get_strings(keys) or {}
+local obstacle = open_shelf(redis.pcall('GET', KEYS[1]))
 if obstacle then return obstacle end
 if level and level >= EXACT then
   -- Such a level is written at once, so the log must be known to work before then.
