@@ -107,10 +107,13 @@ impl World {
         proxy
     }
 
-    /// Every key of the prefix, in full and sorted.
+    /// Every key of the prefix, in full and sorted, but for the brief marks of replica confirmation, which
+    /// only some topologies have.
     pub async fn keys(&self) -> Vec<String> {
         let (deployment, pattern) = (self.deployment.clone(), self.key("*"));
-        unblock(move || deployment.lifetimes(&pattern).into_keys().collect()).await
+        let keys = unblock(move || deployment.lifetimes(&pattern)).await.into_keys();
+        let mark = self.key("aux:confirm");
+        keys.filter(|key| !key.starts_with(&mark)).collect()
     }
 
     /// Lets the keys that contain `text` stay without an expiry.

@@ -71,9 +71,9 @@ impl Deployment {
             loop {
                 let keys: Vec<Vec<u8>>;
                 (cursor, keys) = primary.ask(("SCAN", cursor, "MATCH", pattern, "COUNT", 2_000));
-                lifetimes.extend(keys.iter().zip(self.lifetimes_on(&primary, &keys)).filter_map(
-                    |(key, left)| (left != -2).then(|| (String::from_utf8_lossy(key).into_owned(), left)),
-                ));
+                let names = keys.iter().map(|key| String::from_utf8_lossy(key).into_owned());
+                lifetimes
+                    .extend(names.zip(self.lifetimes_on(&primary, &keys)).filter(|(_, left)| *left != -2));
                 if cursor == 0_u64 {
                     break;
                 }
