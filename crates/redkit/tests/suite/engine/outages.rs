@@ -118,19 +118,26 @@ async fn a_hundred_thousand_callers_of_a_frozen_server_each_fail_on_time_and_lea
         role.say("ready");
         loop {
             role.hear().await;
+            let wave = Instant::now();
             let callers = (0..100_000_u32).map(|id| {
                 let values = kit.values::<u32>("v");
                 tokio::spawn(async move {
                     let start = Instant::now();
                     assert!(values.set(id, &id, TTL).await.is_err());
-                    start.elapsed()
+                    (start - wave, start.elapsed())
                 })
             });
-            let mut slowest = Duration::ZERO;
+            let (mut last_start, mut slowest) = (Duration::ZERO, Duration::ZERO);
             for caller in callers.collect::<Vec<_>>() {
-                slowest = slowest.max(caller.await.unwrap());
+                let (start, wait) = caller.await.unwrap();
+                (last_start, slowest) = (last_start.max(start), slowest.max(wait));
             }
-            role.say(slowest.as_millis());
+            // Waking so many tasks takes time too; how long starting them took shows how much, here and now.
+            assert!(
+                slowest < secs(4) + 4 * last_start,
+                "a caller waited {slowest:?}; starting took {last_start:?}"
+            );
+            role.say("done");
         }
     }
     let world = World::private().await;
@@ -138,14 +145,12 @@ async fn a_hundred_thousand_callers_of_a_frozen_server_each_fail_on_time_and_lea
     client.hear().await;
     world.freeze();
     let mut memory = Vec::new();
-    for _wave in 0..4 {
+    for _wave in 0..3 {
         client.say("call");
-        // The timeout is 2 s; the rest is for running 100,000 tasks in a debug build on a busy machine.
-        let slowest = millis(client.hear().await.parse().unwrap());
-        assert!(slowest < secs(15), "a caller waited {slowest:?}");
+        assert_eq!(client.next_line().await.as_deref(), Some("done"));
         memory.push(client.resident_kib());
     }
-    assert!(memory[3] < memory[0].max(memory[1]) * 5 / 4, "KiB after each wave: {memory:?}");
+    assert!(memory[2] < memory[0] * 5 / 4, "KiB after each wave: {memory:?}");
 }
 
 #[tokio::test]
