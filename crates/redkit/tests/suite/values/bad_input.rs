@@ -2,7 +2,8 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use redkit::ErrorKind::{Decode, Encode, Invalid, Refused};
-use rig::{World, secs};
+use rig::{World, assert_fails, secs};
+use serde::{Deserialize, Serialize};
 
 #[tokio::test]
 async fn a_lifetime_is_rounded_up_or_rejected_before_it_is_sent() {
@@ -94,4 +95,28 @@ async fn what_cannot_be_read_or_written_is_an_error_that_does_not_quote_it() {
 
     let pairs_as_keys = HashMap::from([((1, 2), 3)]);
     assert_eq!(kit.values("v").put(3, &pairs_as_keys).await.unwrap_err().kind(), Encode);
+}
+
+#[tokio::test]
+async fn a_float_that_json_cannot_hold_is_an_error_wherever_it_lies() {
+    #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+    enum Sample {
+        Bare(f32),
+        Pair(Option<u128>, f64),
+        Named { by_name: HashMap<String, Vec<Option<(u8, f64)>>> },
+    }
+    let samples = |number: f64| {
+        let by_name = HashMap::from([("null".into(), vec![None, Some((1, number))])]);
+        [Sample::Bare(number as f32), Sample::Pair(None, number), Sample::Named { by_name }]
+    };
+    let world = World::shared().await;
+    let values = world.kit().await.values::<Sample>("v");
+    for sample in [f64::NAN, f64::INFINITY, f64::NEG_INFINITY].into_iter().flat_map(samples) {
+        assert_fails(values.put(1, &sample).await, Encode, "NaN or infinite");
+    }
+    assert_eq!(values.get(1).await.unwrap(), None);
+    for sample in samples(0.5) {
+        values.put(1, &sample).await.unwrap();
+        assert_eq!(values.get(1).await.unwrap(), Some(sample));
+    }
 }

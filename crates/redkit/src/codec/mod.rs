@@ -1,5 +1,7 @@
 //! Values as plain JSON, with errors that never quote them.
 
+mod floats;
+
 use std::any::type_name;
 
 use serde::Serialize;
@@ -15,11 +17,18 @@ pub(crate) fn encode<T: Serialize + ?Sized>(key: &Key, value: &T) -> Result<Vec<
 
 /// Appends to `text`, which after an error ends in a part of the JSON.
 pub(crate) fn encode_onto<T: Serialize + ?Sized>(text: &mut Vec<u8>, key: &Key, value: &T) -> Result<()> {
-    serde_json::to_writer(text, value).map_err(|error| {
-        let cause = if error.is_data() { "its `Serialize` failed".into() } else { error.to_string() };
-        let message = format!("a {} cannot be written as JSON: {cause}", type_name::<T>());
-        Error::new(ErrorKind::Encode, message).about(key)
-    })
+    let mut has_null = false;
+    let mut writer = serde_json::Serializer::with_formatter(text, floats::NotingNull(&mut has_null));
+    let cause = match value.serialize(&mut writer) {
+        Ok(()) if has_null && floats::any_not_finite(value) => {
+            "it has a float that is NaN or infinite".into()
+        }
+        Ok(()) => return Ok(()),
+        Err(error) if error.is_data() => "its `Serialize` failed".into(),
+        Err(error) => error.to_string(),
+    };
+    let message = format!("a {} cannot be written as JSON: {cause}", type_name::<T>());
+    Err(Error::new(ErrorKind::Encode, message).about(key))
 }
 
 pub(crate) fn decode<T: DeserializeOwned>(key: &Key, json: &[u8]) -> Result<T> {
