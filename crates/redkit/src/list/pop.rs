@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 
 use super::{List, ops};
@@ -16,6 +17,15 @@ use crate::observe::Outcome;
 const MOST_PER_POP: usize = 1024;
 /// How long an item that nobody received is offered back to an absent server.
 const PUT_BACK_WITHIN: Duration = Duration::from_secs(60);
+/// For so long after one item, `pop` goes for the next without looking first.
+const STREAK: Duration = Duration::from_millis(100);
+
+/// What a client's calls of `pop` on one list share.
+#[derive(Default)]
+struct Waiters {
+    lookout: Lookout,
+    last_served: Mutex<Option<Instant>>,
+}
 
 impl<T: DeserializeOwned> List<T> {
     /// Takes the oldest item. `None` always means that the list is empty.
@@ -46,25 +56,33 @@ impl<T: DeserializeOwned> List<T> {
     ///
     /// Dropping the future puts back any item that it had just taken.
     pub async fn pop(&self) -> Result<T> {
-        let timer = self.scope.meter().timer();
-        timer.finish(self.wait_and_take().await, |_| Outcome::Delivered)
+        let (timer, waiters) = (self.scope.meter().timer(), self.scope.state(Waiters::default));
+        let item = self.wait_and_take(&waiters).await;
+        *waiters.last_served.lock() = item.is_ok().then(Instant::now);
+        timer.finish(item, |_| Outcome::Delivered)
     }
 
-    async fn wait_and_take(&self) -> Result<T> {
+    /// Pops only when an item has just been seen, since a pop sent into an outage could lose one.
+    async fn wait_and_take(&self, waiters: &Waiters) -> Result<T> {
         let (engine, key) = (self.scope.engine(), self.scope.stem()?);
-        if let Some(item) = self.take_unless_away().await? {
+        let is_streak = waiters.last_served.lock().is_some_and(|served| served.elapsed() < STREAK);
+        if (is_streak || self.is_seen_filled().await?)
+            && let Some(item) = self.take_unless_away().await?
+        {
             return Ok(item);
         }
-        let lookout = self.scope.state(Lookout::default);
-        let mut watch = lookout.lock().await;
+        let mut watch = waiters.lookout.lock().await;
         loop {
-            // A pop is sent only for an item just seen, since one sent into an outage would end in doubt.
-            let is_filled = watch.wait(engine, key, Sign::Item).await
-                || engine.ride_out(self.length().await).await?.is_some_and(|length| length > 0);
+            let is_filled = watch.wait(engine, key, Sign::Item).await || self.is_seen_filled().await?;
             if is_filled && let Some(item) = self.take_unless_away().await? {
                 return Ok(item);
             }
         }
+    }
+
+    async fn is_seen_filled(&self) -> Result<bool> {
+        let length = self.scope.engine().ride_out(self.length().await).await?;
+        Ok(length.is_some_and(|length| length > 0))
     }
 
     async fn take_unless_away(&self) -> Result<Option<T>> {

@@ -131,6 +131,19 @@ async fn an_outage_is_an_error_except_to_a_waiter_who_outlives_it() {
 }
 
 #[tokio::test]
+async fn a_pop_that_begins_while_the_server_is_silent_waits_and_loses_nothing() {
+    let (world, _) = shared().await;
+    let (kit, proxy) = world.proxied_with(|client| client.timeout(secs(1))).await;
+    let list = kit.list::<u32>("items");
+    list.push_many(&[1, 2]).await.unwrap();
+    assert_eq!(list.len().await.unwrap(), 2);
+    let (silence, pop) = (proxy.hold_replies(Match::text(":list:")), spawn_pop(&list));
+    eventually(SOON, "it gives up or looks again", async || pop.is_finished() || silence.hits() > 1).await;
+    silence.release();
+    assert_eq!(popped(pop).await, 1);
+}
+
+#[tokio::test]
 async fn an_item_that_does_not_decode_is_set_aside_and_the_rest_flow() {
     let ((world, key), logs) = (shared().await, Logs::capture());
     let (list, aside) =
