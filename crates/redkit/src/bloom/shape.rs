@@ -73,9 +73,7 @@ pub(super) struct Hashed {
 
 impl Hashed {
     pub(super) fn new(scope: &Scope, id: &impl Id) -> Result<Self> {
-        let key = scope.key(id)?;
-        let id = key.as_bytes().get(scope.stem()?.as_bytes().len() + 1..).unwrap_or_default();
-        let [first, print @ ..] = xxh3_128(id).to_be_bytes();
+        let [first, print @ ..] = xxh3_128(scope.key(id)?.after(scope.stem()?)).to_be_bytes();
         Ok(Self { segment: Segment(first % SEGMENTS), print })
     }
 }

@@ -45,11 +45,21 @@ impl Scope {
         self.call(request, |reply, _| Ok(reply.is_yes()), |_| Outcome::Done).await
     }
 
-    /// Writes that were all built first, so that one bad id or value stops them all. Counts the yeses.
-    pub(crate) async fn write_all(&self, requests: Result<Vec<Request>>) -> Result<usize> {
+    /// As [`call_all`](Self::call_all) for requests that were all built first, so that one bad id or value
+    /// stops them all.
+    pub(crate) async fn call_built<T>(
+        &self,
+        requests: Result<Vec<Request>>,
+        read: impl FnMut(Reply, &Key) -> Result<T>,
+        outcome: Outcome,
+    ) -> Result<Vec<T>> {
         let requests = requests.inspect_err(|error| self.meter().count(error.kind().into(), 1))?;
-        let answers =
-            self.call_all(requests.into_iter().map(Ok), |reply, _| Ok(reply.is_yes()), |_| Outcome::Done);
+        self.call_all(requests.into_iter().map(Ok), read, move |_| outcome).await
+    }
+
+    /// [Built](Self::call_built) writes whose replies are yes or no. Counts the yeses.
+    pub(crate) async fn write_all(&self, requests: Result<Vec<Request>>) -> Result<usize> {
+        let answers = self.call_built(requests, |reply, _| Ok(reply.is_yes()), Outcome::Done);
         Ok(answers.await?.into_iter().filter(|&yes| yes).count())
     }
 }

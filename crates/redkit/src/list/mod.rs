@@ -54,9 +54,8 @@ impl<T: Serialize> List<T> {
     /// It is not atomic: after [`OutcomeUnknown`](crate::ErrorKind::OutcomeUnknown), or if the future is
     /// dropped, some of the items may have been added.
     pub async fn push_many(&self, items: &[T]) -> Result<()> {
-        let requests: Result<Vec<_>> = items.iter().map(|item| self.push_request(item)).collect();
-        let requests = requests.inspect_err(|error| self.scope.meter().count(error.kind().into(), 1))?;
-        self.scope.call_all(requests.into_iter().map(Ok), |_, _| Ok(()), |()| Outcome::Pushed).await.map(drop)
+        let requests = items.iter().map(|item| self.push_request(item)).collect();
+        self.scope.call_built(requests, |_, _| Ok(()), Outcome::Pushed).await.map(drop)
     }
 
     fn push_request(&self, item: &T) -> Result<Request> {

@@ -148,8 +148,7 @@ impl<T> Queue<T> {
     /// Removes the queue with all its jobs and dead letters, and tells whether there was anything. Jobs
     /// that are running lose their leases. If the future is dropped, the queue may be gone.
     pub async fn delete(&self) -> Result<bool> {
-        let request = || Ok(self.shared()?.keys.request(&ops::DELETE).arg(""));
-        self.scope.call(request, |reply, _| Ok(reply.is_yes()), |_| Outcome::Done).await
+        self.scope.write(|| Ok(self.shared()?.keys.request(&ops::DELETE).arg(""))).await
     }
 
     async fn switch(&self, to: &str, outcome: Outcome) -> Result<()> {

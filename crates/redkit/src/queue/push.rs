@@ -37,9 +37,7 @@ impl<T: Serialize> Queue<T> {
         let requests = self
             .stream()
             .and_then(|_| jobs.iter().map(|job| self.push_request(job, Duration::ZERO)).collect());
-        let requests: Vec<_> =
-            requests.inspect_err(|error| self.scope.meter().count(error.kind().into(), 1))?;
-        self.scope.call_all(requests.into_iter().map(Ok), JobId::read, |_| Outcome::Pushed).await
+        self.scope.call_built(requests, JobId::read, Outcome::Pushed).await
     }
 
     /// Adds a job unless one was added under this `id` in the last `ttl`, whether or not that one has run

@@ -97,13 +97,11 @@ impl Stock {
     ///
     /// If the future is dropped, the item may have been removed.
     pub async fn remove(&self, item: impl Id) -> Result<bool> {
-        let timer = self.scope.meter().timer();
-        let removed = async {
+        let request = || {
             let item = Item::new(&self.scope, &item)?;
-            let request = Request::new(&ops::REMOVE, item.key.clone()).item_key(&item.reservations());
-            Ok(self.scope.engine().send(request).await?.reply.is_yes())
+            Ok(Request::new(&ops::REMOVE, item.key.clone()).item_key(&item.reservations()))
         };
-        timer.finish(removed.await, |_| Outcome::Done)
+        self.scope.write(request).await
     }
 
     /// The order with this id, through which stock is taken and given back.
