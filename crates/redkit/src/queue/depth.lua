@@ -10,9 +10,8 @@ for _, token in ipairs(redis.call('ZRANGEBYSCORE', leases, '-inf', '(' .. digits
 end
 local entries, due = redis.call('XLEN', stream), redis.call('ZCOUNT', delayed, '-inf', digits(now))
 running = math.max(math.min(running, entries), 0)
-local depth = {
-  entries - running + due, redis.call('ZCARD', delayed) - due, running, redis.call('XLEN', dead), redis.call('EXISTS', paused),
-}
+local later = redis.call('ZCARD', delayed) - due
+local depth = {entries - running + due, later, running, redis.call('XLEN', dead), redis.call('EXISTS', paused)}
 local replies = {}
 for i = 1, #ARGV do replies[i] = depth end
 return replies

@@ -96,7 +96,8 @@ local function take_new(jobs, reply, wanted)
       local job, fields = entries[i][1], entries[i][2]
       local size = #fields[2]
       cursor = job
-      if fields[3] == 'id' and fields[5] == 'attempts' and string.find(fields[4] .. '/' .. fields[6], '^%d+-%d+/%d+$') then
+      if fields[3] == 'id' and fields[5] == 'attempts'
+        and string.find(fields[4] .. '/' .. fields[6], '^%d+-%d+/%d+$') then
         job = write_job(job, tonumber(fields[6]), fields[4])
       end
       taken, bytes = taken + 1, bytes + size
@@ -108,7 +109,8 @@ local function take_new(jobs, reply, wanted)
 end
 
 local function describe_wait(reply)
-  local soonest = math.min(lapses and lapses + 1 - now or math.huge, falls_due and (falls_due - now_us) / 1000 or math.huge)
+  local soonest = lapses and lapses + 1 - now or math.huge
+  if falls_due then soonest = math.min(soonest, (falls_due - now_us) / 1000) end
   if any_returned and not is_paused then soonest = 0 end
   local last_ring = redis.call('XREVRANGE', bell, '+', '-', 'COUNT', '1')[1]
   reply[4] = soonest == math.huge and -1 or math.max(math.ceil(soonest), 0)

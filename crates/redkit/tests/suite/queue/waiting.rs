@@ -5,7 +5,6 @@ use std::time::Instant;
 use futures_util::future::join_all;
 use redkit::ErrorKind;
 use rig::{Match, Proxy, Rule, assert_fails, drop_points, millis};
-use tokio::time::sleep;
 
 use super::*;
 
@@ -88,9 +87,11 @@ async fn idle_consumers_of_one_queue_share_a_connection_and_a_few_commands_a_sec
         .map(|_| kit.queue::<u32>("jobs"))
         .map(|queue| tokio::spawn(async move { queue.next().await }));
     let consumers: Vec<_> = consumers.collect();
+    proxy.record("aux:returned").hit().await;
     proxy.record(Match::command("XREAD")).hit().await;
     let (sent, since) = (proxy.record("queue:jobs"), Instant::now());
-    sleep(millis(1500)).await;
+    let earlier = reads.hits();
+    eventually(SOON, "two more reads begin", async || reads.hits() >= earlier + 2).await;
     assert!(sent.hits() as f64 <= 4.0 * since.elapsed().as_secs_f64(), "{} commands", sent.hits());
     assert_eq!(connections(&reads), 1);
 
