@@ -116,7 +116,7 @@ async fn a_lost_reply_is_unknown_and_nothing_is_sent_twice() {
 #[tokio::test]
 async fn an_outage_is_an_error_except_to_a_waiter_who_outlives_it() {
     let (world, key) = shared().await;
-    let (kit, proxy) = world.proxied_with(|client| client.timeout(secs(1))).await;
+    let (kit, proxy) = world.proxied().await;
     let (list, parked) = (kit.list::<u32>("items"), proxy.record(Match::command("BLMOVE")));
     let waiter = spawn_pop(&list);
     parked.hit().await;
@@ -153,7 +153,7 @@ async fn an_item_that_does_not_decode_is_set_aside_and_the_rest_flow() {
     assert!(!error.to_string().contains("secret"));
     assert_fails(Err::<(), _>(error), ErrorKind::Decode, &aside);
     assert_eq!(list.try_pop_many(9).await.unwrap(), [1, 2]);
-    assert_eq!(logs.warnings(&aside), 1);
+    assert_eq!(logs.warnings(&format!("moved to {aside}")), 1);
     let kept = async || world.query::<Vec<String>>(("LRANGE", &aside, 0, -1)).await == ["\"secret\"", "{"];
     eventually(SOON, "both are kept", kept).await;
 }

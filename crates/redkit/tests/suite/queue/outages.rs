@@ -44,7 +44,7 @@ async fn a_job_that_arrives_after_its_lease_is_not_handed_over() {
 #[tokio::test]
 async fn an_acknowledgement_made_in_an_outage_lands_after_it() {
     let world = shared().await;
-    let (kit, proxy) = world.proxied_with(|client| client.timeout(secs(1))).await;
+    let (kit, proxy) = world.proxied().await;
     let queue = kit.queue::<u32>("jobs");
     queue.push(&1).await.unwrap();
     let job = next(&queue).await;
@@ -57,7 +57,7 @@ async fn an_acknowledgement_made_in_an_outage_lands_after_it() {
 #[tokio::test]
 async fn a_stop_while_redis_is_away_ends_and_reports_the_missing_acknowledgement() {
     let world = shared().await;
-    let (kit, proxy) = world.proxied_with(|client| client.timeout(secs(1))).await;
+    let (kit, proxy) = world.proxied().await;
     let (queue, gate) = (kit.queue::<u32>("jobs"), Arc::new(Notify::new()));
     queue.push(&1).await.unwrap();
     let opened = gate.clone();
@@ -96,7 +96,7 @@ async fn a_worker_outlives_a_long_outage_and_an_empty_restart() {
 #[tokio::test]
 async fn a_worker_outlives_connections_that_fall_silent() {
     let world = shared().await;
-    let (kit, proxy) = world.proxied_with(|client| client.timeout(secs(1))).await;
+    let (kit, proxy) = world.proxied().await;
     let parked = proxy.record(Match::command("XREAD"));
     let mut worker = Worker::instant(&kit.queue("jobs"), 1);
     parked.hit().await;

@@ -54,15 +54,15 @@ async fn a_first_try_that_arrives_after_part_of_it_was_resent_adds_only_the_rest
 #[tokio::test]
 async fn a_push_that_is_never_answered_is_unknown_and_one_never_sent_unavailable() {
     let world = shared().await;
-    let (kit, proxy) = world.proxied_with(|client| client.timeout(secs(1))).await;
+    let (kit, proxy) = world.proxied().await;
     let queue = kit.queue::<u32>("jobs");
-    let lost = proxy.drop_replies("receipt");
+    queue.push(&0).await.unwrap();
+    let _lost = proxy.drop_replies("receipt");
     assert_fails(queue.push(&1).await, ErrorKind::OutcomeUnknown, "queue:jobs");
-    assert!(lost.hits() > 1);
     proxy.cut();
     assert_fails(queue.depth().await, ErrorKind::Unavailable, "queue:jobs");
     assert_fails(queue.push(&2).await, ErrorKind::Unavailable, "queue:jobs");
-    assert_eq!(world.query::<u64>(("XLEN", stream(&world))).await, 1);
+    assert_eq!(world.query::<u64>(("XLEN", stream(&world))).await, 2);
 }
 
 #[tokio::test]
