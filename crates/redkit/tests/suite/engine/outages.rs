@@ -190,7 +190,7 @@ async fn a_server_busy_with_someones_script_is_an_outage_that_ends_with_the_scri
     culprit.send_packed_command(&cmd("EVAL").arg(("while true do end", 0)).get_packed_command()).unwrap();
     while cmd("PING").exec(&mut killer).is_ok() {}
 
-    assert_fails(values.delete(1).await, Unavailable, "BUSY");
+    assert_fails(values.get(1).await, Unavailable, "BUSY");
     cmd("SCRIPT").arg("KILL").exec(&mut killer).unwrap();
     assert!(values.delete(1).await.unwrap());
 }
