@@ -7,7 +7,7 @@ use super::entry::lease_key;
 use super::ops;
 use super::policy::Policy;
 use crate::engine::{Reply, Request};
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::key::Key;
 use crate::lease::{Bid, Lease, Runtime, Terms};
 use crate::span::Span;
@@ -28,8 +28,8 @@ pub(super) enum Claimed {
     Stored(Vec<u8>),
     /// Someone is loading it, under this token. Unless renewed, the lease lasts this long.
     Held(Key, Option<Duration>),
-    /// The server can store nothing.
-    Full,
+    /// The server can store nothing, or answers too slowly for a lease to be of use.
+    Unable,
 }
 
 impl Claim {
@@ -54,13 +54,18 @@ impl Claim {
         wake: bool,
     ) -> Result<Claimed> {
         let channel = if wake { runtime.waiters.channel().as_bytes() } else { &[] };
-        let request = Request::new(&ops::CLAIM, self.entry.clone()).item_key(&self.lease);
-        let request =
-            request.batch_arg(self.length).batch_arg(grace).arg(&self.token).arg(unfit).arg(channel);
+        let request = |claim: &Self| {
+            let request = Request::new(&ops::CLAIM, claim.entry.clone()).item_key(&claim.lease);
+            let request = request.batch_arg(claim.length).batch_arg(grace);
+            request.arg(&claim.token).arg(unfit).arg(channel).impatient()
+        };
         let bid = Bid::new(runtime, self);
-        let answer = bid.send(request.impatient()).await?;
+        let answer = match bid.send_in_time(request, |_, reply| *reply == Reply::Int(1)).await {
+            Err(error) if error.kind() == ErrorKind::LeaseLost => return Ok(Claimed::Unable),
+            answer => answer?,
+        };
         match answer.reply {
-            Reply::Int(0) => Ok(Claimed::Full),
+            Reply::Int(0) => Ok(Claimed::Unable),
             Reply::Int(_) => Ok(Claimed::Won(bid.won(answer.sent))),
             Reply::Bytes(stored) => Ok(Claimed::Stored(stored)),
             other => match other.list(&bid.terms.lease)?.as_slice() {

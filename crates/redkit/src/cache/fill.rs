@@ -190,7 +190,7 @@ impl<'a, T: Value> Fill<'a, T> {
             Claimed::Held(holder, left) => {
                 return Ok(Step::Wait(flights.find(&holder).map_or(Holder::Elsewhere, Holder::Here), left));
             }
-            Claimed::Full => return Ok(Step::Direct),
+            Claimed::Unable => return Ok(Step::Direct),
         };
         let found = match entry::decode(&cache.scope, &miss.key, &stored) {
             Some(entry) => cache.judge(entry, false, Fallback::Loader).await?,

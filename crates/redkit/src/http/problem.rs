@@ -28,7 +28,7 @@ pub(super) fn passing_problem(status: StatusCode, detail: &str, seconds: u64) ->
 pub(super) fn failure(error: &Error) -> Response<Body> {
     tracing::warn!(%error, "a request was turned away");
     match error.kind() {
-        ErrorKind::Unavailable | ErrorKind::OutcomeUnknown | ErrorKind::Refused => {
+        ErrorKind::Unavailable | ErrorKind::OutcomeUnknown | ErrorKind::Refused | ErrorKind::LeaseLost => {
             passing_problem(StatusCode::SERVICE_UNAVAILABLE, "The request was not handled. Try again.", 1)
         }
         _ => problem(StatusCode::INTERNAL_SERVER_ERROR, "The request was not handled."),

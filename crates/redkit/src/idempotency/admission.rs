@@ -12,7 +12,7 @@ use super::{Idempotency, ops};
 use crate::engine::Reply;
 use crate::error::{Error, ErrorKind, Result};
 use crate::key::Key;
-use crate::lease::{Lease, Waiter};
+use crate::lease::{self, Lease, Waiter};
 use crate::observe::Outcome;
 use crate::span::Span;
 
@@ -71,14 +71,13 @@ impl<T: DeserializeOwned> Idempotency<T> {
     pub(super) async fn attempt(&self, key: &Key, queue: bool) -> Result<Attempt<T>> {
         let request = self.request.as_ref().map_err(|error| error.clone().about(key))?;
         let request = request.as_ref().map_or(ANY_REQUEST, Fingerprint::as_bytes);
-        let span = |what, duration| Span::positive(what, duration).map_err(|error| error.about(key));
-        let spans = (span("lease", self.lease)?, span("ttl", self.ttl)?);
-        let mut bid = Stake::bid(&self.scope, key.clone(), request, spans);
-        let answer = bid.send(match queue {
-            true => bid.terms.offer(&ops::QUEUE).batch_arg(self.scope.runtime().waiters.channel()),
-            false => bid.terms.offer(&ops::CLAIM),
-        });
-        let answer = answer.await?;
+        let spans = lease::length(self.lease).and_then(|lease| Ok((lease, Span::positive("ttl", self.ttl)?)));
+        let mut bid = Stake::bid(&self.scope, key.clone(), request, spans.map_err(|error| error.about(key))?);
+        let offer = |stake: &Stake| match queue {
+            true => stake.offer(&ops::QUEUE).batch_arg(self.scope.runtime().waiters.channel()),
+            false => stake.offer(&ops::CLAIM),
+        };
+        let answer = bid.send_in_time(offer, Stake::is_won_by).await?;
         let text = match answer.reply {
             Reply::Int(_) => return Ok(Attempt::Admitted(Admission::Won(bid.begin(answer.sent)))),
             Reply::Bytes(text) => text,

@@ -8,7 +8,7 @@ use super::ops;
 use super::record::{self, Record, State, Text};
 use crate::client::Scope;
 use crate::codec;
-use crate::engine::{Op, Request};
+use crate::engine::{Op, Reply, Request};
 use crate::error::{Error, ErrorKind};
 use crate::key::Key;
 use crate::lease::{Bid, Lease, Terms};
@@ -58,10 +58,23 @@ impl Stake {
         Request::new(op, self.key.clone()).batch_arg(lifetime).arg(&self.running[..])
     }
 
+    /// Whether a reply of `contend.lua` says that this offer has won.
+    pub(super) fn is_won_by(&self, reply: &Reply) -> bool {
+        match reply {
+            Reply::Bytes(text) => Record::parse(&self.key, text).is_ok_and(|record| self.is_in(&record)),
+            reply => matches!(reply, Reply::Int(_)),
+        }
+    }
+
     /// True if `record` is what the script has made of this offer.
+    fn is_in(&self, record: &Record<'_>) -> bool {
+        Record::parse(&self.key, &self.running).is_ok_and(|offer| offer.state == record.state)
+    }
+
+    /// Takes on the attempt and request of `record`, if it is this offer's.
     pub(super) fn recognise(&mut self, record: &Record<'_>) -> bool {
         let State::Running { token, .. } = record.state else { return false };
-        let is_ours = Record::parse(&self.key, &self.running).is_ok_and(|offer| offer.state == record.state);
+        let is_ours = self.is_in(record);
         if is_ours {
             self.attempt = record.attempt;
             self.running = record::running(record.attempt, record.request, self.ttl, token);

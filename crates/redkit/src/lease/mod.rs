@@ -10,6 +10,7 @@ mod trust;
 mod waiters;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio_util::task::AbortOnDropHandle;
 
@@ -19,9 +20,25 @@ use keeper::Keeper;
 pub(crate) use waiters::{Turn, Waiter, Waiters};
 
 use crate::engine::{Engine, Request};
+use crate::error::{Error, Result};
 use crate::key::Key;
 use crate::span::Span;
 use crate::token::Tokens;
+
+/// Timers are too coarse to renew anything shorter.
+const SHORTEST: Duration = Duration::from_millis(10);
+
+/// Checks the length that a user has given for a lease.
+#[inline]
+pub(crate) fn length(given: Duration) -> Result<Span> {
+    let length = Span::positive("lease", given)?;
+    if given < SHORTEST {
+        return Err(Error::invalid(format_args!(
+            "the lease of {given:?} is too short; the least is {SHORTEST:?}"
+        )));
+    }
+    Ok(length)
+}
 
 /// One holder's claim on one thing, and the calls that keep and end it. Both calls check, in Redis, that
 /// the claim is still this holder's, and reply 1 if it was and 0 if not.

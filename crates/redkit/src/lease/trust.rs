@@ -18,7 +18,7 @@ pub(super) struct Trust {
 }
 
 /// The last tenth allows for a server whose clock runs faster than ours.
-fn trusted_part(length: Span) -> Duration {
+pub(super) fn trusted_part(length: Span) -> Duration {
     Duration::from_micros(length.millis() * 900)
 }
 

@@ -6,18 +6,15 @@ use std::time::{Duration, Instant};
 use super::Guard;
 use super::grip::{Grip, Manner, Scripts, Want};
 use crate::client::Scope;
+use crate::engine::Reply;
 use crate::error::{Error, ErrorKind, Result};
 use crate::key::{Id, Key};
-use crate::lease::{Bid, Waiter};
+use crate::lease::{self, Bid, Waiter};
 use crate::observe::Outcome;
 use crate::span::Span;
 
 /// How long the next waiter leaves it to a holder in this process to ring, before it joins the line.
 const LOCAL_HOLD: Duration = Duration::from_millis(20);
-/// Timers are too coarse to renew anything shorter.
-const SHORTEST_LEASE: Duration = Duration::from_millis(10);
-/// How often in a row a win may be reported too late to be trusted.
-const MOST_LATE_WINS: u32 = 3;
 
 /// What the handles of locks, semaphores and read-write locks have in common.
 #[derive(Clone)]
@@ -49,13 +46,7 @@ impl Gate {
 
     /// The lease, checked for a call about `key`.
     pub(super) fn length(&self, key: &Key) -> Result<Span> {
-        let length = Span::positive("lease", self.lease).map_err(|error| error.about(key))?;
-        if self.lease < SHORTEST_LEASE {
-            let cause =
-                format!("the lease of {:?} is too short; the least is {SHORTEST_LEASE:?}", self.lease);
-            return Err(Error::invalid(cause).about(key));
-        }
-        Ok(length)
+        lease::length(self.lease).map_err(|error| error.about(key))
     }
 
     /// One attempt, which takes no place in line.
@@ -145,26 +136,17 @@ impl Gate {
 
     async fn attempt(&self, want: Want, key: &Key, manner: Manner) -> Result<Attempt> {
         let (runtime, length) = (self.scope.runtime(), self.check(want, key)?);
-        for _ in 0..MOST_LATE_WINS {
-            let token = runtime.tokens.signed();
-            let bid = Bid::new(runtime, Grip { scripts: self.scripts, key: key.clone(), token, length });
-            let answer = bid.send(bid.terms.acquire(manner, runtime.waiters.channel(), want)).await?;
-            let fence = match answer.reply.int(key)? {
-                fence @ 1.. => fence.unsigned_abs(),
-                0 => return Ok(Attempt::Refused(None)),
-                hint => return Ok(Attempt::Refused(Some(Duration::from_millis(hint.unsigned_abs())))),
-            };
-            // One that is dropped here is released ahead of the next try.
-            let lease = bid.won(answer.sent);
-            if lease.is_held() {
-                return Ok(Attempt::Won(Guard::new(self.scope.clone(), lease, fence)));
+        let token = runtime.tokens.signed();
+        let bid = Bid::new(runtime, Grip { scripts: self.scripts, key: key.clone(), token, length });
+        let acquire = |grip: &Grip| grip.acquire(manner, runtime.waiters.channel(), want);
+        let answer = bid.send_in_time(acquire, |_, reply| matches!(reply, Reply::Int(1..))).await?;
+        Ok(match answer.reply.int(key)? {
+            fence @ 1.. => {
+                Attempt::Won(Guard::new(self.scope.clone(), bid.won(answer.sent), fence.unsigned_abs()))
             }
-        }
-        let cause = format!(
-            "the lease of {:?} ran out before Redis's reply came, {MOST_LATE_WINS} times in a row",
-            self.lease
-        );
-        Err(Error::new(ErrorKind::LeaseLost, cause).about(key))
+            0 => Attempt::Refused(None),
+            hint => Attempt::Refused(Some(Duration::from_millis(hint.unsigned_abs()))),
+        })
     }
 
     fn check(&self, want: Want, key: &Key) -> Result<Span> {

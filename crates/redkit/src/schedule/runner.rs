@@ -16,7 +16,7 @@ use crate::engine::Request;
 use crate::error::{BoxError, Error, ErrorKind, Result};
 use crate::idempotency::{Completion, Stake, WorkState, WorkStatus};
 use crate::key::Key;
-use crate::lease::Lease;
+use crate::lease::{self, Lease};
 use crate::observe::Outcome;
 use crate::span::Span;
 
@@ -48,7 +48,7 @@ impl<'a> Runner<'a> {
             catch_up: Span::or_none("time to catch up", schedule.catch_up)?.duration(),
             over: None,
         };
-        let spans = (Span::positive("lease", schedule.lease)?, Span::positive("ttl", RECORD_TTL)?);
+        let spans = (lease::length(schedule.lease)?, Span::positive("ttl", RECORD_TTL)?);
         Ok(Self { scope: &schedule.scope, key, spans, plan, started: Instant::now(), has_looked: false })
     }
 
@@ -114,7 +114,8 @@ impl<'a> Runner<'a> {
         };
         let second = due.as_second().to_string();
         let bid = Stake::bid_to_follow(self.scope, self.key.clone(), attempt, second.as_bytes(), self.spans);
-        let answer = bid.send(bid.terms.offer(&ops::TAKE).arg(&sight.text)).await?;
+        let take = |stake: &Stake| stake.offer(&ops::TAKE).arg(&sight.text);
+        let answer = bid.send_in_time(take, |_, reply| reply.is_yes()).await?;
         let turn = answer.reply.is_yes().then(|| Turn { lease: bid.begin(answer.sent), due, attempt });
         Ok(turn.ok_or(Duration::ZERO))
     }

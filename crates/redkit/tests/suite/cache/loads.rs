@@ -184,3 +184,23 @@ async fn a_load_whose_lease_was_evicted_is_returned_and_not_stored() {
     assert_eq!(read.await.unwrap(), 1);
     assert_eq!(cache.get(7).await.unwrap(), Lookup::Miss);
 }
+
+#[tokio::test]
+async fn a_lease_that_is_reported_too_late_is_taken_again_before_the_load() {
+    let (world, source) = (World::shared().await, Source::new());
+    let (kit, proxy) = world.proxied_with(|client| client.timeout(secs(10))).await;
+    let (cache, held) = (kit.cache("c").load_timeout(secs(1)), proxy.hold_replies(":aux:load:"));
+    let read = source.spawn_read(&cache, 7);
+    held.hit().await;
+    tokio::time::sleep(millis(1050)).await;
+    held.release();
+    assert_eq!((read.await.unwrap(), cache.get(7).await.unwrap()), (1, hit(1)));
+}
+
+#[tokio::test]
+async fn a_lease_shorter_than_the_round_trip_leads_to_the_loader() {
+    let (world, source) = (World::shared().await, Source::new());
+    let (kit, proxy) = world.proxied().await;
+    let _slow = proxy.delay_replies(":aux:load:", millis(250));
+    assert_eq!(source.read(&kit.cache("c").load_timeout(millis(250)), 7).await, 1);
+}

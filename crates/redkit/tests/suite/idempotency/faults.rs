@@ -183,3 +183,28 @@ async fn a_run_of_new_ids_does_not_mislead_the_batch_that_follows_it() {
     let has_msetex = commands != rig::redis::Value::Array(vec![rig::redis::Value::Nil]);
     assert_eq!(native.hits() > 0, has_msetex && world.topology() != rig::Topology::Cluster);
 }
+
+#[tokio::test]
+async fn a_claim_that_is_reported_too_late_is_made_again_and_spends_no_attempt() {
+    let world = World::shared().await;
+    let (kit, proxy) = world.proxied_with(|client| client.timeout(secs(10))).await;
+    for attempt in [1, 2] {
+        let (held, payments) = (proxy.hold_replies("running 1"), payments(&kit).lease(secs(1)));
+        let begin = tokio::spawn(async move { payments.begin("cb").await });
+        held.hit().await;
+        tokio::time::sleep(millis(900)).await;
+        held.release();
+        let claim = first(begin.await.unwrap());
+        assert_eq!((claim.is_held(), claim.attempt()), (true, attempt));
+        claim.fail().await;
+    }
+}
+
+#[tokio::test]
+async fn a_lease_shorter_than_the_round_trip_is_an_error_and_leaves_no_record() {
+    let world = World::shared().await;
+    let (kit, proxy) = world.proxied().await;
+    let _slow = proxy.delay_replies("running 1", millis(40));
+    assert_eq!(kind(payments(&kit).lease(millis(20)).begin("cb").await), ErrorKind::LeaseLost);
+    assert_eq!(first(payments(&kit).begin("cb").await).attempt(), 1);
+}

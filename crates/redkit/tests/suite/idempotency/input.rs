@@ -17,6 +17,7 @@ async fn bad_ids_names_and_durations_are_invalid_and_send_nothing() {
         (payments(&kit).ttl(Duration::ZERO), "cb", "the ttl is zero"),
         (payments(&kit).ttl(Duration::MAX), "cb", "the ttl is longer"),
         (payments(&kit).lease(Duration::ZERO), "cb", "the lease is zero"),
+        (payments(&kit).lease(Duration::from_nanos(1)), "cb", "is too short"),
         (payments(&kit).lease(Duration::MAX), "cb", "the lease is longer"),
         (payments(&kit).wait(Duration::MAX), "cb", "the wait is longer"),
     ];

@@ -115,3 +115,17 @@ async fn a_tick_that_keeps_killing_its_runner_is_given_up_and_logged() {
     assert!(fleet.next().await.due > 1_700_000_000);
     assert_eq!(logs.text().matches("died in its last attempt").count(), 1);
 }
+
+#[tokio::test]
+async fn a_claim_that_is_reported_too_late_does_not_cost_the_tick_its_attempt() {
+    let (world, mut fleet) = (World::shared().await, Fleet::new());
+    plant(&world, "failed 0 1700000000").await;
+    let (kit, proxy) = world.proxied_with(|client| client.timeout(secs(10))).await;
+    let held = proxy.hold_replies("running 1");
+    fleet.start(kit.schedule("job", YEARLY).lease(secs(1)).max_attempts(1));
+    held.hit().await;
+    tokio::time::sleep(millis(900)).await;
+    held.release();
+    let job = fleet.next().await;
+    assert_eq!((job.due, job.attempt), (1_700_000_000, 1));
+}

@@ -104,6 +104,7 @@ async fn bad_settings_are_invalid_at_once() {
         (every_second(&kit).zone("Mars/Olympus"), "Mars/Olympus"),
         (every_second(&kit).zone(""), "time zone"),
         (every_second(&kit).lease(Duration::ZERO), "the lease is zero"),
+        (every_second(&kit).lease(Duration::from_nanos(1)), "is too short"),
         (every_second(&kit).lease(Duration::MAX), "the lease is longer"),
         (every_second(&kit).catch_up(Duration::MAX), "catch up"),
         (every_second(&kit).max_attempts(0), "max_attempts"),
