@@ -24,6 +24,9 @@ pub(super) struct Claim {
 
 pub(super) enum Claimed {
     Won(Lease<Claim>),
+    /// It was won by a resend, and has been given back: the first try could still arrive after an
+    /// invalidation, and bring the lease back under the same token.
+    InDoubt,
     /// Someone has stored the entry meanwhile.
     Stored(Vec<u8>),
     /// Someone is loading it, under this token. Unless renewed, the lease lasts this long.
@@ -66,6 +69,10 @@ impl Claim {
         };
         match answer.reply {
             Reply::Int(0) => Ok(Claimed::Unable),
+            Reply::Int(_) if answer.resent => {
+                drop(bid.won(answer.sent));
+                Ok(Claimed::InDoubt)
+            }
             Reply::Int(_) => Ok(Claimed::Won(bid.won(answer.sent))),
             Reply::Bytes(stored) => Ok(Claimed::Stored(stored)),
             other => match other.list(&bid.terms.lease)?.as_slice() {

@@ -70,6 +70,8 @@ enum Step<T> {
     Won(Lease<Claim>),
     Wait(Holder<T>, Option<Duration>),
     Direct,
+    /// Nothing: the next round has a new token.
+    Again,
 }
 
 enum Holder<T> {
@@ -158,6 +160,7 @@ impl<'a, T: Value> Fill<'a, T> {
                 let miss = &mut self.misses[place];
                 match step {
                     Ok(Step::Answered(value)) => miss.settle(value),
+                    Ok(Step::Again) => {}
                     Ok(Step::Unfit(digest)) => miss.unfit = digest,
                     Ok(Step::Won(lease)) => {
                         won.push(place);
@@ -190,6 +193,7 @@ impl<'a, T: Value> Fill<'a, T> {
             Claimed::Held(holder, left) => {
                 return Ok(Step::Wait(flights.find(&holder).map_or(Holder::Elsewhere, Holder::Here), left));
             }
+            Claimed::InDoubt => return Ok(Step::Again),
             Claimed::Unable => return Ok(Step::Direct),
         };
         let found = match entry::decode(&cache.scope, &miss.key, &stored) {

@@ -146,3 +146,23 @@ async fn an_invalidation_counts_only_once_a_replica_has_it() {
     replica.thaw();
     assert_eq!(unconfirmed.unwrap_err().kind(), ErrorKind::OutcomeUnknown);
 }
+
+#[tokio::test]
+async fn a_first_try_that_arrives_after_its_resend_does_not_bring_a_lease_back() {
+    let (world, source) = (World::shared().await, Source::paused());
+    let (kit, proxy) = world.proxied().await;
+    let cache = kit.cache("c");
+    // Has the server learn the script, so that the first try is one that can run.
+    Source::new().read(&cache, 1).await;
+    let lost = proxy.drop_reply(":aux:load:");
+    let leader = source.spawn_read(&cache, 7);
+    source.reaches(1).await;
+    source.write(2);
+    cache.invalidate(7).await.unwrap();
+
+    let first_try = lost.requests().remove(0);
+    let args: Vec<_> = first_try.args.iter().map(|arg| arg.to_vec()).collect();
+    world.primary(&world.key("cache:c:7")).await.run((first_try.command, args)).await;
+    source.resume();
+    assert_eq!((leader.await.unwrap(), cache.get(7).await.unwrap()), (1, Lookup::Miss));
+}
