@@ -67,10 +67,11 @@ pub(super) struct Place<'a> {
 impl Near {
     pub(super) fn new(engine: &Engine, stem: &Key, bounds: Bounds) -> Self {
         let bytes = bounds.bytes.clamp(1, u64::MAX >> 8);
-        let least_weight = (bytes / bounds.entries.max(1)).max(1);
+        // The least at which one entry too many does not fit. A lone entry that weighed all of `bytes`
+        // would never be let in.
+        let least_weight = bytes / bounds.entries.saturating_add(1) + 1;
         let expected = usize::try_from(bounds.entries.min(bytes / OVERHEAD)).unwrap_or(usize::MAX);
-        let capacity = bytes.min(least_weight.saturating_mul(bounds.entries));
-        let copies = Arc::new(Copies::with_weighter(expected, capacity, Scales));
+        let copies = Arc::new(Copies::with_weighter(expected, bytes, Scales));
         let prefixes = vec![stem.clone().and("").as_bytes().to_vec(), entry::tag_prefix(stem)];
         Self { tracking: engine.track(prefixes, copies.clone()), copies, least_weight }
     }

@@ -198,3 +198,11 @@ async fn a_closed_client_serves_no_copies() {
     kit.close().await;
     eventually(millis(500), "reads fail", async || cache.get(7).await.is_err()).await;
 }
+
+#[tokio::test]
+async fn room_for_one_entry_keeps_one() {
+    let world = World::shared().await;
+    let cache = world.kit().await.cache("c").near(1);
+    cache.set(7, &1).await.unwrap();
+    warm(&cache, 7).await;
+}
