@@ -66,7 +66,7 @@ pub struct Cache<T> {
 }
 
 /// What a cache knows of an id.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(PartialEq, Eq)]
 #[must_use]
 pub enum Lookup<T> {
     /// Its value.
@@ -243,6 +243,16 @@ impl<T> fmt::Debug for Cache<T> {
             .field("near", &self.near)
             .field("tags", &self.tags)
             .finish_non_exhaustive()
+    }
+}
+
+impl<T> fmt::Debug for Lookup<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Hit(_) => "Hit(..)",
+            Self::Absent => "Absent",
+            Self::Miss => "Miss",
+        })
     }
 }
 

@@ -146,3 +146,8 @@ async fn every_future_can_be_spawned_with_borrowed_ids_and_closures() {
     });
     assert_eq!(calls.await.unwrap().unwrap(), Lookup::Miss);
 }
+
+#[test]
+fn a_lookup_keeps_its_value_out_of_debug_output() {
+    assert_eq!(format!("{:?}", [hit("secret"), Lookup::Absent, Lookup::Miss]), "[Hit(..), Absent, Miss]");
+}
