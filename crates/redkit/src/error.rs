@@ -111,6 +111,11 @@ impl Error {
         &self.0.cause
     }
 
+    /// Whether Redis was out of reach, as opposed to having said no.
+    pub(crate) fn is_outage(&self) -> bool {
+        matches!(self.kind(), ErrorKind::Unavailable | ErrorKind::OutcomeUnknown)
+    }
+
     /// Whether the call that ended in this error may have left something in Redis. A refusal counts,
     /// because a script keeps what it wrote before it was stopped.
     pub(crate) fn may_have_written(&self) -> bool {

@@ -43,7 +43,7 @@ impl<T> Miss<T> {
         match found {
             Ok(Found::Stale(value)) => Ok(Self { stale: Some(value), is_direct: false, ..Self::direct(key) }),
             Ok(_) => Ok(Self { is_direct: false, ..Self::direct(key) }),
-            Err(error) if is_outage(&error) => Ok(Self::direct(key)),
+            Err(error) if error.is_outage() => Ok(Self::direct(key)),
             Err(error) => Err(error),
         }
     }
@@ -57,10 +57,6 @@ impl<T> Miss<T> {
         self.answer = self.stale.take().map(|value| (Some(value), Outcome::Stale));
         self.answer.is_some()
     }
-}
-
-pub(super) fn is_outage(error: &Error) -> bool {
-    matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::OutcomeUnknown)
 }
 
 /// What a round found out about one miss.
@@ -97,7 +93,7 @@ impl<'a, T: Value> Fill<'a, T> {
     pub(super) async fn rule_out(&mut self, ids: &[&impl Id]) -> Result<()> {
         let Some(bloom) = self.cache.guard.as_ref().filter(|_| !self.needs_value) else { return Ok(()) };
         let may_exist = match bloom.may_contain_impatiently(ids).await {
-            Err(error) if is_outage(&error) => return Ok(()),
+            Err(error) if error.is_outage() => return Ok(()),
             may_exist => may_exist?,
         };
         for (miss, _) in self.misses.iter_mut().zip(may_exist).filter(|(_, may_exist)| !may_exist) {
@@ -168,7 +164,7 @@ impl<'a, T: Value> Fill<'a, T> {
                     }
                     Ok(Step::Wait(..)) if miss.settle_for_stale() => {}
                     Ok(Step::Wait(holder, hint)) => waits.push((place, holder, hint)),
-                    Err(error) if !is_outage(&error) => return Err(error),
+                    Err(error) if !error.is_outage() => return Err(error),
                     Ok(Step::Direct) | Err(_) => miss.is_direct = true,
                 }
             }

@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 use tokio::time::timeout;
 
 use super::claim::{self, Claim};
-use super::fill::{Fill, is_outage};
+use super::fill::Fill;
 use super::flights::{Lead, Loaded};
 use super::read::Fallback;
 use super::{Value, entry};
@@ -46,7 +46,7 @@ impl<T: Value> Fill<'_, T> {
     ) -> Result<()> {
         // Before the load, so that a tag which is invalidated during it voids what is stored.
         let header = match self.cache.stamp(self.policy, Fallback::Loader).await {
-            Err(error) if is_outage(&error) => None,
+            Err(error) if error.is_outage() => None,
             header => header?,
         };
         let values = match self.call(lead, loader, &places).await {

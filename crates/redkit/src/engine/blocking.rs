@@ -11,7 +11,7 @@ use tokio::sync::{Mutex, mpsc, oneshot};
 use tokio::time::{sleep, timeout};
 
 use super::Engine;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::key::Key;
 use crate::topology::{Connection, Node, Routes, Topology, server_words, slot_of};
 
@@ -83,7 +83,7 @@ impl Engine {
     /// How a waiting consumer outlives an outage: after a failure that may pass this pauses and gives `None`.
     pub(crate) async fn ride_out<T>(&self, look: Result<T>) -> Result<Option<T>> {
         match look {
-            Err(error) if matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::OutcomeUnknown) => {
+            Err(error) if error.is_outage() => {
                 if self.is_closed() {
                     return Err(error);
                 }

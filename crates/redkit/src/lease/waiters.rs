@@ -73,7 +73,7 @@ impl Room {
 
     /// Shares an outage with those queued behind, who would else each sit out a timeout in turn.
     pub(crate) fn note_outage(&self, error: &Error) {
-        if matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::OutcomeUnknown) {
+        if error.is_outage() {
             *self.outage.lock() = Some((Instant::now(), error.clone().with_kind(ErrorKind::Unavailable)));
         }
     }

@@ -24,7 +24,7 @@ pub use rate::Rate;
 use refusals::{Refusal, Refusals};
 
 use crate::client::{Redkit, Scope};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{ErrorKind, Result};
 use crate::key::{Id, Key, Kind};
 use crate::observe::Outcome;
 
@@ -155,7 +155,7 @@ impl Limiter {
                 tokio::time::sleep(pause.min(LONGEST_SLEEP)).await;
             }
             let decision = self.check_n(&id, cost).await.inspect_err(|error| {
-                if is_outage(error) {
+                if error.is_outage() {
                     let error = error.clone().with_kind(ErrorKind::Unavailable);
                     *front = Some(Setback { at: Instant::now(), error });
                 }
@@ -227,16 +227,12 @@ impl Limiter {
             false => Outcome::Denied,
         });
         counted.or_else(|error| match self.outage {
-            Outage::Allow | Outage::LimitLocally if is_outage(&error) => {
+            Outage::Allow | Outage::LimitLocally if error.is_outage() => {
                 self.shared.fallback.decide(self.outage, plan, &key, ask, error)
             }
             _ => Err(error),
         })
     }
-}
-
-fn is_outage(error: &Error) -> bool {
-    matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::OutcomeUnknown)
 }
 
 impl fmt::Debug for Limiter {
