@@ -167,7 +167,7 @@ async fn a_worker_that_has_been_served_outlives_a_refusal() {
 #[tokio::test]
 async fn jobs_are_never_trimmed_and_one_deleted_from_outside_is_logged_as_lost() {
     let (world, logs) = (shared().await, Logs::capture());
-    let queue = world.kit().await.queue::<u32>("jobs");
+    let queue = patient_kit(&world).await.queue::<u32>("jobs");
     queue.push_many(&numbers(10)).await.unwrap();
     let mut held = Vec::new();
     for _ in 0..10 {

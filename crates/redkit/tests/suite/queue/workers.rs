@@ -48,7 +48,7 @@ fn untried_from(first: u32) -> Vec<(u32, u32)> {
 #[tokio::test]
 async fn on_stop_the_running_job_finishes_and_those_fetched_ahead_go_back_untried() {
     let world = shared().await;
-    let queue = world.kit().await.queue("jobs");
+    let queue = patient_kit(&world).await.queue("jobs");
     let (worker, gate) = stuck_worker(&queue).await;
     drop(worker.stop);
     assert_eq!(drain(&queue, ALL - SLOW - 1).await, untried_from(SLOW + 1));
@@ -62,7 +62,7 @@ async fn on_stop_the_running_job_finishes_and_those_fetched_ahead_go_back_untrie
 #[tokio::test]
 async fn a_dropped_worker_hands_its_jobs_on_and_only_the_running_one_has_spent_an_attempt() {
     let world = shared().await;
-    let queue = world.kit().await.queue("jobs");
+    let queue = patient_kit(&world).await.queue("jobs");
     let (worker, _gate) = stuck_worker(&queue).await;
     worker.task.abort();
     depth_becomes(&queue, [(ALL - SLOW).into(), 0, 0, 0]).await;
@@ -73,7 +73,7 @@ async fn a_dropped_worker_hands_its_jobs_on_and_only_the_running_one_has_spent_a
 #[tokio::test]
 async fn a_job_that_takes_five_leases_runs_once_and_does_not_hold_up_those_fetched_behind_it() {
     let world = shared().await;
-    let queue = world.kit().await.queue("jobs").lease(LEASE);
+    let queue = patient_kit(&world).await.queue("jobs").lease(LEASE);
     let (slow, gate) = stuck_worker(&queue).await;
     let other = Worker::instant(&world.kit().await.queue("jobs").lease(millis(900)), 1);
     sleep(5 * LEASE).await;
