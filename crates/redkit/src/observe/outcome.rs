@@ -5,6 +5,7 @@ use crate::error::ErrorKind;
 macro_rules! outcomes {
     (answers { $($answer:ident $word:literal,)* } errors { $($error:ident $error_word:literal,)* }) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[allow(clippy::enum_variant_names, reason = "the errors are named as their kinds are")]
         pub(crate) enum Outcome {
             $($answer,)*
             $($error,)*
