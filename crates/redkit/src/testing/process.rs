@@ -101,7 +101,7 @@ impl Process {
 impl Drop for Process {
     fn drop(&mut self) {
         self.stop();
-        let _ = self.watchdog.kill();
+        // Waiting closes its input, so it removes the folder even if this process ends meanwhile.
         let _ = self.watchdog.wait();
     }
 }
