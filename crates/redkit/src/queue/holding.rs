@@ -128,17 +128,27 @@ impl Holding {
 
     /// Hands back the jobs that have not started. None of them may start afterwards.
     pub(super) fn hand_back(&self) -> Settling {
-        self.settle("back", "", "")
+        self.insist(self.step("back", "", ""))
     }
 
-    fn settle(&self, step: &str, jobs: &str, detail: &str) -> Settling {
+    /// Reports a failure, and keeps the holding until that has landed: an end that overtook it would hand
+    /// the job back with no pause, even one that is not to be retried.
+    fn report_failure(self: &Arc<Self>, step: &str, job: &str, detail: &str) -> Settling {
+        let (request, kept) = (self.step(step, job, detail), self.clone());
+        Settling(self.scope.engine().insist_then(request, self.lease_from_now(), move |_| drop(kept)))
+    }
+
+    fn step(&self, step: &str, jobs: &str, detail: &str) -> Request {
         let terms = self.lease.terms();
-        let request = terms.settle(&terms.progress.lock(), step, jobs, detail);
-        self.insist(request)
+        terms.settle(&terms.progress.lock(), step, jobs, detail)
     }
 
     fn insist(&self, request: Request) -> Settling {
-        Settling(self.scope.engine().insist(request, Instant::now() + self.lease.terms().length().duration()))
+        Settling(self.scope.engine().insist(request, self.lease_from_now()))
+    }
+
+    fn lease_from_now(&self) -> Instant {
+        Instant::now() + self.lease.terms().length().duration()
     }
 }
 
@@ -187,7 +197,7 @@ impl Taken {
 
     pub(super) fn ack(&self) -> Settling {
         self.finish();
-        self.holding.settle("ack", self.entry(), "")
+        self.holding.insist(self.holding.step("ack", self.entry(), ""))
     }
 
     /// Delays the job for another attempt, or makes it a dead letter.
@@ -198,11 +208,11 @@ impl Taken {
         match terms.policy.pause_after(attempt, error) {
             Some(pause) => {
                 tracing::warn!(%key, %id, attempt, error = words, "a job failed, and is retried in {pause} ms");
-                (Outcome::Failed, holding.settle("retry", self.as_listed(), &pause.to_string()))
+                (Outcome::Failed, holding.report_failure("retry", self.as_listed(), &pause.to_string()))
             }
             None => {
                 tracing::warn!(%key, %id, attempt, error = words, "a job failed, and is now a dead letter");
-                (Outcome::Dead, holding.settle("bury", self.as_listed(), &words))
+                (Outcome::Dead, holding.report_failure("bury", self.as_listed(), &words))
             }
         }
     }

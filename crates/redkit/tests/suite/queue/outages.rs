@@ -1,6 +1,7 @@
 //! Lost replies, absent servers, failovers, and keys removed from underneath.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use rig::{Data, Logs, Match, Setup, millis};
 use tokio::sync::Notify;
@@ -205,4 +206,27 @@ async fn no_job_is_stranded_when_a_bookkeeping_key_is_deleted() {
         ran.dedup();
         assert_eq!(ran, numbers(3), "{role}");
     }
+}
+
+#[tokio::test]
+async fn a_failure_that_must_be_reported_again_is_not_overtaken_by_the_end_of_its_fetch() {
+    let (world, logs) = (shared().await, Logs::capture());
+    let (kit, proxy) = world.proxied_with(|client| client.timeout(secs(1))).await;
+    let (queue, is_first) = (kit.queue::<u32>("jobs"), AtomicBool::new(true));
+    queue.push_many(&[0, 1]).await.unwrap();
+    let first_report = Match::when(move |sent| sent.contains("hopeless") && is_first.swap(false, SeqCst));
+    let (_never_arrives, gate) = (proxy.hold_requests(first_report), Arc::new(Notify::new()));
+    let opened = gate.clone();
+    let mut worker = Worker::start(&queue, 2, move |job, _| async move {
+        if job == 0 {
+            return Err(redkit::NoRetry::new("hopeless").into());
+        }
+        opened.notified().await;
+        Ok(())
+    });
+    assert_eq!([worker.started().await, worker.started().await], [(0, 1), (1, 1)]);
+    eventually(SOON, "the report times out", async || logs.warnings("is not recorded") > 0).await;
+    gate.notify_one();
+    depth_becomes(&queue, [0, 0, 0, 1]).await;
+    assert!(worker.stop().await.is_empty(), "the job ran again");
 }
