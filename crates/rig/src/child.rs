@@ -5,8 +5,9 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::{env, thread};
 
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use redkit::{Builder, Redkit};
-use rustix::process::{Pid, Signal, kill_process};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use crate::wait::PATIENCE;
@@ -19,7 +20,7 @@ const PREFIX: &str = "REDKIT_RIG_PREFIX";
 const MARK: &str = "rig says: ";
 
 pub(crate) fn signal(process: &std::process::Child, signal: Signal) {
-    kill_process(Pid::from_child(process), signal).expect("signal a child process");
+    kill(Pid::from_raw(process.id() as i32), signal).expect("signal a child process");
 }
 
 /// The running test, started again in a process of its own with a [`Role`]. It is killed on drop.
@@ -111,12 +112,12 @@ impl Child {
 
     /// Stops the child in its tracks, as a long pause of its machine would.
     pub fn pause(&self) {
-        signal(&self.process, Signal::STOP);
+        signal(&self.process, Signal::SIGSTOP);
     }
 
     /// Lets a paused child go on.
     pub fn resume(&self) {
-        signal(&self.process, Signal::CONT);
+        signal(&self.process, Signal::SIGCONT);
     }
 
     /// Kills the child, giving it no chance to clean up. What it said can still be read.

@@ -160,14 +160,14 @@ impl Deployment {
             if !orderly || asked.elapsed() > secs(2) {
                 let _ = replica.try_ask::<()>(("CLUSTER", "FAILOVER", "TAKEOVER"));
             }
-            replica.is_primary().then_some(())
+            // A takeover is undone if the replica had not yet heard of the latest epoch.
+            replica.is_primary().then(|| self.await_agreement()).filter(|()| replica.is_primary())
         });
         if orderly {
             // Redis 6.2 stays paused for ten seconds, and confirms no write as a replica meanwhile.
             until("the old primary steps down", || primary.follows(replica).then_some(()));
             primary.tell(("CLIENT", "UNPAUSE"));
         }
-        self.await_agreement();
     }
 }
 

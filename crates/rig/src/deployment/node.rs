@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::{fmt, fs};
 
+use nix::sys::signal::{SigSet, Signal};
 use redis::{Cmd, Connection, ConnectionLike, FromRedisValue, RedisResult, ToRedisArgs, Value};
-use rustix::process::Signal;
 
 use super::Setup;
 use crate::child::signal;
@@ -143,12 +143,12 @@ impl Node {
     pub fn freeze(&self) {
         self.assert_private();
         self.0.answering.store(false, Ordering::SeqCst);
-        signal(self.0.process.lock().unwrap().server.as_ref().expect("a running server"), Signal::STOP);
+        signal(self.0.process.lock().unwrap().server.as_ref().expect("a running server"), Signal::SIGSTOP);
     }
 
     /// Lets a frozen server go on.
     pub fn thaw(&self) {
-        signal(self.0.process.lock().unwrap().server.as_ref().expect("a frozen server"), Signal::CONT);
+        signal(self.0.process.lock().unwrap().server.as_ref().expect("a frozen server"), Signal::SIGCONT);
         self.0.answering.store(true, Ordering::SeqCst);
     }
 
@@ -164,7 +164,7 @@ impl Node {
     pub(super) fn revive(&self) {
         let mut process = self.0.process.lock().unwrap();
         match &process.server {
-            Some(server) => signal(server, Signal::CONT),
+            Some(server) => signal(server, Signal::SIGCONT),
             None => process.start(&self.0.args).unwrap_or_else(|error| panic!("{error}")),
         }
         self.0.answering.store(true, Ordering::SeqCst);
@@ -190,6 +190,8 @@ impl Node {
         &self,
         work: impl FnOnce(&mut Connection) -> RedisResult<T>,
     ) -> RedisResult<T> {
+        // Once tokio listens for children that end, their signal would interrupt a read that has a timeout.
+        SigSet::from(Signal::SIGCHLD).thread_block().expect("block a signal");
         let idle = self.0.idle.lock().unwrap().pop();
         let mut connection = match idle.and_then(|mut idle| idle.check_connection().then_some(idle)) {
             Some(connection) => connection,
