@@ -52,7 +52,7 @@ impl Terms for Draft {
 impl Rebuild {
     pub(super) async fn begin(bloom: &Bloom) -> Result<Self> {
         let (stem, shape) = bloom.settings()?;
-        let (runtime, lease) = (bloom.scope.runtime(), Span::positive("lease", bloom.lease)?);
+        let (runtime, lease) = (bloom.scope.runtime(), crate::lease::length(bloom.lease)?);
         let token = runtime.tokens.next();
         let mut drafts = Vec::new();
         // In turn, so that of two rebuilds the one that gets the first draft gets them all.

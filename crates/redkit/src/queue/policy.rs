@@ -37,7 +37,7 @@ impl Settings {
             return Err(Error::invalid("max_attempts is zero"));
         }
         Ok(Policy {
-            lease: Span::positive("lease", self.lease)?,
+            lease: crate::lease::length(self.lease)?,
             first_pause,
             longest_pause,
             max_attempts: self.max_attempts,
