@@ -45,6 +45,8 @@ pub(crate) struct Watch {
 impl Watch {
     /// Waits for about a second at most, and no longer than the client is open. True if the sign was seen.
     pub(crate) async fn wait(&mut self, engine: &Engine, key: &Key, sign: Sign<'_>) -> bool {
+        // What a read saw while nobody waited may be long past.
+        self.under_way.take_if(|read| read.try_recv() != Err(oneshot::error::TryRecvError::Empty));
         let reader = &mut self.reader;
         let read = self.under_way.get_or_insert_with(|| {
             let (tell, told) = oneshot::channel();

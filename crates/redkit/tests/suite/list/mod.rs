@@ -135,10 +135,15 @@ async fn a_pop_that_begins_while_the_server_is_silent_waits_and_loses_nothing() 
     let (world, _) = shared().await;
     let (kit, proxy) = world.proxied_with(|client| client.timeout(secs(1))).await;
     let list = kit.list::<u32>("items");
+    // The read of a waiter who has left sees the items, but that is old news to the next.
+    let (parked, gone) = (proxy.record(Match::command("BLMOVE")), spawn_pop(&list));
+    parked.hit().await;
+    gone.abort();
+    gone.await.unwrap_err();
     list.push_many(&[1, 2]).await.unwrap();
-    assert_eq!(list.len().await.unwrap(), 2);
+    tokio::time::sleep(millis(200)).await;
     let (silence, pop) = (proxy.hold_replies(Match::text(":list:")), spawn_pop(&list));
-    eventually(SOON, "it gives up or looks again", async || pop.is_finished() || silence.hits() > 1).await;
+    eventually(SOON, "it gives up or looks again", async || pop.is_finished() || silence.hits() > 2).await;
     silence.release();
     assert_eq!(popped(pop).await, 1);
 }
