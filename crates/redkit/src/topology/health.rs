@@ -86,6 +86,14 @@ impl Health {
         }
     }
 
+    /// Takes a sentinel's word for a replica that the node does not show. To a client that starts during a
+    /// failover, a deposed primary would else look like one that never had a replica.
+    pub(super) fn expect_replica(&mut self) {
+        if !self.expects_replica() {
+            self.replicas = Replicas::MissingSince(Instant::now());
+        }
+    }
+
     pub(super) fn vouch(&mut self, node: &Address) {
         if matches!(self.replicas, Replicas::MissingSince(since) if since.elapsed() >= REPLICA_GRACE) {
             tracing::warn!(%node, "no replica for 30 s: writes now count without a replica's confirmation");

@@ -15,10 +15,14 @@ use crate::error::{Error, Result};
 /// The leader announces a promotion some time before it announces the switch.
 const EVENTS: [&str; 2] = ["+promoted-slave", "+switch-master"];
 
+type Fields = HashMap<String, String>;
+
 #[derive(Clone)]
 struct Opinion {
     epoch: u64,
     primary: Address,
+    /// The sentinel takes that primary to have a working replica.
+    has_replica: bool,
 }
 
 pub(super) async fn follow(sentinels: Sentinels, mut board: Board) {
@@ -54,7 +58,11 @@ pub(super) async fn follow(sentinels: Sentinels, mut board: Board) {
         let unanimous = all_heard && opinions.values().all(Result::is_ok);
         let is_news = |old: &Opinion| newest.epoch >= old.epoch || newest.primary == old.primary || unanimous;
         if followed.as_ref().is_none_or(is_news) {
-            board.post(vec![board.node(&newest.primary)], None);
+            let node = board.node(&newest.primary);
+            if newest.has_replica {
+                node.health().expect_replica();
+            }
+            board.post(vec![node], None);
             followed = Some(newest.clone());
         }
     }
@@ -93,6 +101,7 @@ impl Listener {
         commands.cmd("SENTINEL").arg("MASTER").arg(service);
         // During a failover only this command names the new primary.
         commands.cmd("SENTINEL").arg("GET-MASTER-ADDR-BY-NAME").arg(service);
+        commands.cmd("SENTINEL").arg("REPLICAS").arg(service);
         let connection = match connection {
             Some(connection) => connection,
             None => {
@@ -109,17 +118,28 @@ impl Listener {
             |words: &str| Error::refused(format_args!("sentinel {} on {service:?}: {words}", self.address));
         match connection.send(commands).await?.as_slice() {
             [Value::ServerError(error), ..] => Err(refusal(&server_words(error))),
-            [details, primary, ..] => {
-                self.read(details, primary).ok_or_else(|| refusal("no primary is known"))
+            [details, primary, replicas, ..] => {
+                self.read(details, primary, replicas).ok_or_else(|| refusal("no primary is known"))
             }
             _ => Err(refusal("no reply")),
         }
     }
 
-    fn read(&self, details: &Value, primary: &Value) -> Option<Opinion> {
-        let details: HashMap<String, String> = redis::from_redis_value_ref(details).ok()?;
+    fn read(&self, details: &Value, primary: &Value, replicas: &Value) -> Option<Opinion> {
+        let details: Fields = redis::from_redis_value_ref(details).ok()?;
         let (host, port): (String, u16) = redis::from_redis_value_ref(primary).ok()?;
         let epoch = details.get("config-epoch")?.parse().ok()?;
-        Some(Opinion { epoch, primary: self.address.announced(&host, port) })
+        // Between a promotion and the switch, the details and the replicas are still the old primary's.
+        let is_current = *details.get("ip")? == host && details.get("port")?.parse() == Ok(port);
+        let mut replicas = replicas.as_sequence().unwrap_or_default().iter();
+        let has_replica =
+            is_current && replicas.any(|one| redis::from_redis_value_ref(one).is_ok_and(is_working));
+        Some(Opinion { epoch, primary: self.address.announced(&host, port), has_replica })
     }
+}
+
+fn is_working(replica: Fields) -> bool {
+    let field = |name| replica.get(name).map_or("", String::as_str);
+    let is_away = field("flags").split(',').any(|flag| matches!(flag, "s_down" | "disconnected"));
+    field("master-link-status") == "ok" && !is_away
 }

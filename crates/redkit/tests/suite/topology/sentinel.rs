@@ -119,6 +119,25 @@ async fn a_client_cut_off_with_a_deposed_primary_is_granted_no_lock_there() {
 }
 
 #[tokio::test]
+async fn a_client_that_starts_before_the_sentinels_announce_a_promotion_is_granted_no_lock() {
+    let world = World::with(Setup::sentinel()).await;
+    let (old, replica) = (world.primary("").await, world.replica("").await);
+    for sentinel in world.sentinels() {
+        eventually(secs(15), "the sentinel has seen the replica", async || {
+            let replicas: Vec<Vec<String>> = sentinel.query(("SENTINEL", "REPLICAS", "main")).await;
+            replicas[0].windows(2).any(|field| field == ["master-link-status", "ok"])
+        })
+        .await;
+    }
+    // The first step of a failover.
+    replica.run(("REPLICAOF", "NO", "ONE")).await;
+    eventually(secs(5), "the primary is alone", async || old.info("connected_slaves").await == "0").await;
+    let newcomer = world.builder().timeout(secs(1)).connect().await.unwrap();
+    assert_eq!(newcomer.locks("l").try_lock(1).await.unwrap_err().kind(), redkit::ErrorKind::OutcomeUnknown);
+    world.heal().await;
+}
+
+#[tokio::test]
 async fn a_sentinel_with_old_news_does_not_lead_the_client_back() {
     let world = World::with(Setup::sentinel()).await;
     let (kit, proxy) = world.proxied().await;
