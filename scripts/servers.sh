@@ -67,3 +67,15 @@ use_any_server() {
         return 1
     fi
 }
+
+# Makes sure that there is a Chromium. Only root can install one.
+use_browser() {
+    have "${REDKIT_BROWSER:-chromium}" && return
+    if ! { have apt-get && [ "$(id -u)" = 0 ]; }; then
+        say "the dashboard's test needs Chromium: install it, or set REDKIT_BROWSER to it"
+        return 1
+    fi
+    say "installing Chromium with apt"
+    apt-get -qq update || say "some package lists could not be read"
+    DEBIAN_FRONTEND=noninteractive apt-get -qq --yes --no-install-recommends install chromium >/dev/null
+}

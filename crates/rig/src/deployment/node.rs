@@ -10,7 +10,7 @@ use redis::{Cmd, Connection, ConnectionLike, FromRedisValue, RedisResult, ToRedi
 use super::Setup;
 use crate::child::signal;
 use crate::process::{Port, Process};
-use crate::wait::{PATIENCE, unblock};
+use crate::wait::{PATIENCE, unblock, until};
 
 /// The name and password of the rig's own user, so that tests can restrict the default one.
 pub(super) const ADMIN: &str = "rig";
@@ -212,7 +212,11 @@ impl Node {
 
     pub(super) fn ask<T: FromRedisValue>(&self, command: impl ToRedisArgs) -> T {
         let command = command.to_redis_args();
-        self.try_ask(&command).unwrap_or_else(|error| panic!("{} on {self:?}: {error}", describe(&command)))
+        // A replica says so for a moment whenever it takes in its primary's data.
+        let loaded =
+            |reply: &RedisResult<T>| !reply.as_ref().is_err_and(|error| error.code() == Some("LOADING"));
+        until("the server has loaded", || Some(self.try_ask(&command)).filter(loaded))
+            .unwrap_or_else(|error| panic!("{} on {self:?}: {error}", describe(&command)))
     }
 
     pub(super) fn tell(&self, command: impl ToRedisArgs) {
