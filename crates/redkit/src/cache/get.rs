@@ -162,7 +162,7 @@ impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Cache<T> {
         Fut: Future<Output = Result<HashMap<I, T>, E>> + Send,
         E: Into<BoxError>,
     {
-        let (_, keys, began) = (self.policy()?, self.keys(ids)?, Instant::now());
+        let (_, keys, began) = (self.policy()?, self.scope.all_keys(ids)?, Instant::now());
         let owed: Vec<_> =
             keys.iter().take_while(|_| self.shared.owes_any()).map(|key| self.shared.owes(key)).collect();
         let mut answers = Vec::with_capacity(ids.len());

@@ -208,14 +208,6 @@ impl<T> Cache<T> {
         self.bad_tag.as_ref().map_or(self.policy.as_ref(), Err).map_err(Clone::clone)
     }
 
-    fn keys(&self, ids: &[impl Id]) -> Result<Vec<Key>> {
-        let mut keys = Vec::with_capacity(self.scope.stem().map(|_| ids.len())?);
-        for id in ids {
-            keys.push(self.scope.key(id)?);
-        }
-        Ok(keys)
-    }
-
     fn tag_key(&self, tag: &impl Id) -> Result<Key> {
         Ok(entry::tag_key(&self.scope.stem()?.with_id(tag, false)?))
     }

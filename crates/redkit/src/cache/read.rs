@@ -9,13 +9,10 @@ use futures_util::future::join_all;
 use super::entry::{self, Entry, Stamp};
 use super::near::Near;
 use super::{Cache, Value, ops};
-use crate::engine::{Reply, Request, WINDOW};
+use crate::engine::{PAGE, Reply, Request, WINDOW};
 use crate::error::Result;
 use crate::key::Key;
 use crate::observe::Outcome;
-
-/// The most keys in one `MGET` of a page.
-const PAGE: usize = 256;
 
 pub(super) enum Found<T> {
     /// A value, or that there is none.
@@ -84,8 +81,11 @@ impl<T: Value> Cache<T> {
 
     /// Looks for each of `keys`, for a caller with a loader.
     pub(super) async fn look_all(&self, keys: &[Key]) -> Vec<Result<Found<T>>> {
-        let mut found = Vec::with_capacity(keys.len());
         let by_pages = !self.needs_ages() && self.scope.engine().is_one_server();
+        if by_pages && keys.len() <= PAGE {
+            return self.look_at_page(keys).await;
+        }
+        let mut found = Vec::with_capacity(keys.len());
         for window in keys.chunks(WINDOW) {
             if by_pages {
                 let pages = join_all(window.chunks(PAGE).map(|page| self.look_at_page(page)));
@@ -107,7 +107,7 @@ impl<T: Value> Cache<T> {
 
     async fn look_at_page(&self, keys: &[Key]) -> Vec<Result<Found<T>>> {
         let Some((first, rest)) = keys.split_first() else { return Vec::new() };
-        let request = rest.iter().fold(Request::new(&ops::PAGE, first.clone()), Request::item_key);
+        let request = Request::for_page(&ops::PAGE, first, rest);
         let mut replies = match self.scope.engine().call(request.impatient(), Reply::list).await {
             Ok(replies) => replies.into_iter(),
             Err(error) => return keys.iter().map(|_| Err(error.clone())).collect(),

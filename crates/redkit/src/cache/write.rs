@@ -61,7 +61,7 @@ impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Cache<T> {
     pub async fn invalidate_many(&self, ids: &[impl Id]) -> Result<()> {
         self.counted(async {
             let policy = self.policy()?;
-            let mut unsent = scopeguard::guard(self.keys(ids)?.into_iter(), |unsent| {
+            let mut unsent = scopeguard::guard(self.scope.all_keys(ids)?.into_iter(), |unsent| {
                 unsent.for_each(|key| drop(self.remove_entry(key, policy)));
             });
             while unsent.len() > 0 {

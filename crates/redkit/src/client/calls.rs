@@ -7,6 +7,15 @@ use crate::key::{Id, Key};
 use crate::observe::Outcome;
 
 impl Scope {
+    /// The keys of all these ids, or the first error.
+    pub(crate) fn all_keys(&self, ids: &[impl Id]) -> Result<Vec<Key>> {
+        let mut keys = Vec::with_capacity(self.stem().map(|_| ids.len())?);
+        for id in ids {
+            keys.push(self.key(id)?);
+        }
+        Ok(keys)
+    }
+
     /// The key of each id.
     pub(crate) fn keys<I: Id>(&self, ids: &[I]) -> impl Iterator<Item = Result<Key>> + Send {
         ids.iter().map(|id| self.key(id))

@@ -32,7 +32,9 @@ pub(crate) fn encode_onto<T: Serialize + ?Sized>(text: &mut Vec<u8>, key: &Key, 
 }
 
 pub(crate) fn decode<T: DeserializeOwned>(key: &Key, json: &[u8]) -> Result<T> {
-    serde_json::from_slice(json).map_err(|error| {
+    // Checking all of it as text at once is quicker than serde's check of each string.
+    let value = str::from_utf8(json).map_or_else(|_| serde_json::from_slice(json), serde_json::from_str);
+    value.map_err(|error| {
         // Of serde's messages about data, only this one is sure to quote nothing that was stored.
         let words = error.to_string();
         let cause = if error.is_data() && !words.starts_with("missing field") {

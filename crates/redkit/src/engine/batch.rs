@@ -2,13 +2,14 @@
 
 use std::hash::BuildHasher;
 
-use foldhash::{HashMap, HashSet, HashSetExt, fast::FixedState};
+use foldhash::{HashMap, fast::FixedState};
 use redis::{Cmd, Pipeline, RedisWrite};
 use smallvec::SmallVec;
 
 use super::entry::Entry;
 use super::op::{Form, Op};
 use super::request::{Request, Role};
+use super::shortcut::{Shortcut, swap};
 use crate::key::Key;
 use crate::topology::tag_for;
 
@@ -17,14 +18,10 @@ pub(super) const MOST_CALLS: usize = 256;
 /// Managed services take 3,999 arguments in a request, and Redis 6.2 can crash on an `unpack` of more.
 pub(super) const MOST_ARGS: usize = 3_900;
 
-/// For fewer calls, the server gains too little to risk a second round trip.
-const FEWEST_TO_INSERT: usize = 16;
-
 pub(super) struct Batch {
     pub(super) op: &'static Op,
     pub(super) entries: SmallVec<[Entry; 1]>,
-    /// It leaves as the native command of an op that [inserts](Op::inserts).
-    pub(super) inserts: bool,
+    pub(super) shortcut: Option<Shortcut>,
     bytes: usize,
     args: usize,
 }
@@ -64,7 +61,7 @@ impl Sorter {
                     self.latest.insert(sort_of(self.batches[last].first()), last);
                 }
                 let mut batch =
-                    Batch { op: entry.op(), entries: SmallVec::new(), inserts: false, bytes: 0, args: 0 };
+                    Batch { op: entry.op(), entries: SmallVec::new(), shortcut: None, bytes: 0, args: 0 };
                 batch.args = entry.request().batch.count;
                 batch.push(entry, 1);
                 self.batches.push(batch);
@@ -78,17 +75,6 @@ fn sort_of(entry: &Entry) -> u64 {
     let key = request.op.shared_key.then_some(&request.key);
     let receipt = entry.receipt.map(|(batch, _)| batch);
     FixedState::default().hash_one((address_of(request.op), entry.slot, key, &request.batch.bytes, receipt))
-}
-
-fn swap(request: &Request) -> Cmd {
-    let mut command = Cmd::with_capacity(7, request.size().0 + 32);
-    let mut args = request.item_args();
-    let (new, old, lifetime) = (args.next(), args.next(), request.batch.of(Role::Arg).next());
-    let [new, old, lifetime] = [new, old, lifetime].map(Option::unwrap_or_default);
-    for arg in [b"SET", request.key.as_bytes(), new, b"IFEQ", old, b"PX", lifetime] {
-        command.write_arg(arg);
-    }
-    command
 }
 
 fn address_of(op: &'static Op) -> usize {
@@ -126,21 +112,14 @@ impl Batch {
         self.entries.push(entry);
     }
 
-    /// Only the script can tell a key's second call from its first, or a resend from a first try.
-    pub(super) fn can_insert(&self) -> bool {
-        self.op.inserts && self.entries.len() >= FEWEST_TO_INSERT && {
-            let mut keys = HashSet::with_capacity(self.entries.len());
-            self.entries.iter().all(|entry| entry.tries == 0 && keys.insert(&entry.request().key))
-        }
-    }
-
     /// Adds this batch's commands to `flight`.
     pub(super) fn write(&mut self, flight: &mut Pipeline, stationery: &mut Stationery<'_>) {
         if self.first().asking {
             flight.cmd("ASKING");
         }
         match self.first().form() {
-            _ if self.inserts => _ = flight.add_command(self.insert()),
+            _ if self.shortcut == Some(Shortcut::Insert) => _ = flight.add_command(self.insert()),
+            _ if self.shortcut == Some(Shortcut::Delete) => self.delete_and_look(flight, stationery),
             Form::Command(name) => {
                 for request in self.requests() {
                     let (bytes, args) = request.size();
@@ -162,25 +141,17 @@ impl Batch {
             }
             Form::Script(source) => _ = flight.add_command(self.script(source, stationery)),
         }
+        if self.shortcut == Some(Shortcut::DeleteTrial) {
+            flight.add_command(self.delete());
+        }
     }
 
-    fn requests(&self) -> impl Iterator<Item = &Request> {
+    pub(super) fn requests(&self) -> impl Iterator<Item = &Request> {
         self.entries.iter().map(Entry::request)
     }
 
-    fn blank(&self) -> Cmd {
+    pub(super) fn blank(&self) -> Cmd {
         Cmd::with_capacity(self.args + 8, self.bytes + 256)
-    }
-
-    fn insert(&self) -> Cmd {
-        let mut command = self.blank();
-        command.arg("MSETEX").arg(self.entries.len());
-        for request in self.requests() {
-            command.write_arg(request.key.as_bytes());
-            request.item_args().for_each(|arg| command.write_arg(arg));
-        }
-        command.arg("NX").arg("PX").arg(self.first().request().batch.of(Role::Arg).next());
-        command
     }
 
     fn merged(&self, name: &str, stationery: &Stationery<'_>) -> Cmd {

@@ -10,6 +10,7 @@ use super::entry::Entry;
 use super::fates::Fates;
 use super::op::Form;
 use super::reply::Reply;
+use super::shortcut::{Shortcut, Shortcuts};
 use super::verdict::{Verdict, judge};
 use crate::error::{Error, ErrorKind};
 use crate::topology::Address;
@@ -24,10 +25,7 @@ pub(super) struct Landing<'a> {
     pub(super) deposed: bool,
     /// Set if the server has forgotten its scripts.
     pub(super) scripts_gone: bool,
-    /// Set if the server does not know `SET … IFEQ`.
-    pub(super) cannot_swap: bool,
-    /// Whether the latest batch of an op that inserts held only new keys.
-    pub(super) keys_were_new: bool,
+    pub(super) shortcuts: &'a mut Shortcuts,
     /// Set if the connection is of no more use.
     pub(super) stale: Option<Error>,
 }
@@ -40,10 +38,15 @@ impl Landing<'_> {
         }
         let calls = batch.entries.len();
         if batch.op.inserts {
-            self.keys_were_new = replies.as_slice().first() == Some(&Value::Int(1));
+            self.shortcuts.keys_were_new = replies.as_slice().first() == Some(&Value::Int(1));
         }
         match batch.first().form() {
-            _ if batch.inserts && !self.keys_were_new => {
+            _ if batch.shortcut == Some(Shortcut::Delete) => self.deleted(batch, replies),
+            _ if batch.shortcut == Some(Shortcut::DeleteTrial) => {
+                self.share(batch, replies.next());
+                self.shortcuts.saw_delete(replies.next().as_ref());
+            }
+            _ if batch.shortcut == Some(Shortcut::Insert) && !self.shortcuts.keys_were_new => {
                 replies.next();
                 self.fates.again.extend(batch.entries.into_iter().map(|entry| Entry { tries: 1, ..entry }));
             }
@@ -81,9 +84,23 @@ impl Landing<'_> {
             match replies.next() {
                 Some(Value::Okay) => self.one(entry, Value::Int(1)),
                 reply => {
-                    self.cannot_swap |=
-                        matches!(reply, Some(Value::ServerError(error)) if error.code() == "ERR");
+                    self.shortcuts.can_swap &=
+                        !matches!(reply, Some(Value::ServerError(error)) if error.code() == "ERR");
                     self.fates.again.push(entry);
+                }
+            }
+        }
+    }
+
+    fn deleted(&mut self, batch: Batch, replies: &mut IntoIter<Value>) {
+        for entry in batch.entries {
+            let (deleted, listed) = (replies.next(), replies.next());
+            self.shortcuts.saw_delete(deleted.as_ref());
+            match (deleted, listed) {
+                (Some(Value::Int(count)), Some(Value::Int(0))) => self.one(entry, Value::Int(count)),
+                (deleted, _) => {
+                    let in_doubt = deleted == Some(Value::Int(1));
+                    self.fates.again.push(Entry { tries: 1, in_doubt, ..entry });
                 }
             }
         }

@@ -17,6 +17,7 @@ use super::flight::Flight;
 use super::landing::Landing;
 use super::op::Lane;
 use super::rules::{Rules, eviction_refusal};
+use super::shortcut::Shortcuts;
 use crate::error::{Error, ErrorKind};
 use crate::topology::{Eviction, Node};
 
@@ -43,26 +44,13 @@ pub(super) struct Link {
     missed: bool,
     /// The slot in which the last confirmation's mark was written, or where to start looking for one.
     mark_slot: u16,
-    /// Until the node shows that it lacks `SET … IFEQ`.
-    can_swap: bool,
-    /// The latest batch of an op that inserts held only new keys, so the next is likely to.
-    keys_were_new: bool,
+    shortcuts: Shortcuts,
 }
 
 impl Link {
     pub(super) fn new(node: Arc<Node>, lane: Lane) -> Self {
         let (dialer, queues, flights) = Default::default();
-        Self {
-            node,
-            lane,
-            dialer,
-            queues,
-            flights,
-            missed: false,
-            mark_slot: 0,
-            can_swap: true,
-            keys_were_new: false,
-        }
+        Self { node, lane, dialer, queues, flights, missed: false, mark_slot: 0, shortcuts: Shortcuts::new() }
     }
 
     #[inline]
@@ -160,13 +148,13 @@ impl Link {
                 fates.fail(entry, refusal);
             } else {
                 // After a setback a second round trip would let later calls overtake it.
-                entry.swaps &= self.can_swap && entry.setback.is_none();
+                entry.swaps &= self.shortcuts.can_swap && entry.setback.is_none();
                 sorter.add(entry, seats);
                 seats -= 1;
                 bytes += size.0;
             }
         }
-        sorter.batches.iter_mut().for_each(|batch| batch.inserts = self.keys_were_new && batch.can_insert());
+        sorter.batches.iter_mut().for_each(|batch| batch.shortcut = self.shortcuts.choose(batch));
         sorter.batches
     }
 
@@ -237,8 +225,7 @@ impl Link {
             unconfirmed,
             deposed,
             scripts_gone: false,
-            cannot_swap: false,
-            keys_were_new: self.keys_were_new,
+            shortcuts: &mut self.shortcuts,
             stale: None,
         };
         let mut replies = replies.into_iter();
@@ -246,8 +233,6 @@ impl Link {
         if let Some(session) = self.dialer.session().filter(|_| landing.scripts_gone) {
             session.scripts.clear();
         }
-        self.can_swap &= !landing.cannot_swap;
-        self.keys_were_new = landing.keys_were_new;
         match landing.stale {
             Some(cause) => self.retire(&cause, fates),
             None => self.dialer.note_success(),

@@ -21,6 +21,7 @@ mod reply;
 mod request;
 mod router;
 mod rules;
+mod shortcut;
 mod survey;
 mod verdict;
 
@@ -46,6 +47,8 @@ pub(crate) use crate::topology::{Tracked, Tracking};
 
 /// How many calls of one long list are under way at once.
 pub(crate) const WINDOW: usize = 2048;
+/// How many keys one [page](Request::for_page) should have.
+pub(crate) const PAGE: usize = batch::MOST_CALLS;
 
 pub(crate) struct Engine {
     inbox: Arc<Inbox>,

@@ -29,8 +29,8 @@ pub(crate) struct Answer {
 
 impl Reply {
     /// Fails with the first error at any depth.
+    #[inline]
     pub(super) fn read(value: Value) -> Result<Self, ServerError> {
-        let list = |values: &mut dyn Iterator<Item = Value>| values.map(Self::read).collect::<Result<_, _>>();
         Ok(match value {
             Value::Int(number) => Self::Int(number),
             Value::BulkString(bytes) => Self::Bytes(bytes),
@@ -38,11 +38,24 @@ impl Reply {
             Value::Boolean(true) => Self::Int(1),
             Value::SimpleString(text) | Value::VerbatimString { text, .. } => Self::Bytes(text.into_bytes()),
             Value::Double(number) => Self::Bytes(number.to_string().into_bytes()),
-            Value::Array(values) | Value::Set(values) => Self::List(list(&mut values.into_iter())?),
-            Value::Map(pairs) => Self::List(list(&mut pairs.into_iter().flat_map(<[Value; 2]>::from))?),
+            Value::Array(values) | Value::Set(values) => Self::read_all(values)?,
+            Value::Map(pairs) => Self::read_all(pairs.into_iter().flat_map(<[Value; 2]>::from).collect())?,
             Value::ServerError(error) => return Err(error),
             _ => Self::Nil,
         })
+    }
+
+    fn read_all(values: Vec<Value>) -> Result<Self, ServerError> {
+        let mut replies = Vec::with_capacity(values.len());
+        for value in values {
+            // The usual element of a long list, which need not pay for a call.
+            replies.push(if let Value::BulkString(bytes) = value {
+                Self::Bytes(bytes)
+            } else {
+                Self::read(value)?
+            });
+        }
+        Ok(Self::List(replies))
     }
 
     /// The error for a reply of a shape that the call about `key` cannot give.

@@ -19,12 +19,29 @@ pub(crate) struct Request {
     /// Kept apart so that a big value is not copied again.
     pub(super) payload: Option<Vec<u8>>,
     pub(super) impatient: bool,
+    pub(super) deletes: bool,
 }
 
 impl Request {
     #[inline]
     pub(crate) fn new(op: &'static Op, key: Key) -> Self {
-        Self { op, key, batch: Parts::default(), item: Parts::default(), payload: None, impatient: false }
+        Self {
+            op,
+            key,
+            batch: Parts::default(),
+            item: Parts::default(),
+            payload: None,
+            impatient: false,
+            deletes: false,
+        }
+    }
+
+    /// One call for a page of keys, which needs [one server](super::Engine::is_one_server).
+    pub(crate) fn for_page(op: &'static Op, first: &Key, rest: &[Key]) -> Self {
+        let mut request = Self::new(op, first.clone());
+        request.item.bytes.reserve(rest.iter().map(|key| size_of::<u32>() + key.as_bytes().len()).sum());
+        rest.iter().for_each(|key| request.item.push(Role::Key, key.as_bytes()));
+        request
     }
 
     #[inline]
@@ -62,6 +79,15 @@ impl Request {
     #[inline]
     pub(crate) fn impatient(mut self) -> Self {
         self.impatient = true;
+        self
+    }
+
+    /// Its script deletes the key if that holds the item argument, and has more to do only if the key is a
+    /// field of the hash that is its slot key. Where the server can, a call that travels alone is then
+    /// `DELEX` and `HEXISTS`. If the field is there the script follows, as it would in a resend.
+    #[inline]
+    pub(crate) fn usually_deletes(mut self) -> Self {
+        self.deletes = true;
         self
     }
 

@@ -25,7 +25,7 @@ pub(super) struct Scripts {
 }
 
 pub(super) static SCRIPTS: Scripts = Scripts {
-    bucket: Op::script(concat!(lua!("../lua/clock.lua"), check_one!("bucket.lua"))),
+    bucket: Op::script(concat!(lua!("../lua/clock.lua", "bucket_lone.lua"), check_one!("bucket.lua"))),
     fixed: Op::script(concat!(lua!("../lua/clock.lua"), check_one!("fixed.lua"))),
     any: Op::script(concat!(lua!("../lua/clock.lua"), check_all!())),
     look: Op::script(concat!(lua!("../lua/clock.lua"), check_all!())).reads(),
@@ -40,7 +40,7 @@ pub(super) static ON_TEST_CLOCK: Scripts = {
         };
     }
     Scripts {
-        bucket: on_test_clock!(check_one!("bucket.lua")),
+        bucket: on_test_clock!(concat!(lua!("bucket_lone.lua"), check_one!("bucket.lua"))),
         fixed: on_test_clock!(check_one!("fixed.lua")),
         any: on_test_clock!(check_all!()),
         look: on_test_clock!(check_all!()),

@@ -39,6 +39,7 @@ pub(super) struct Plan {
     stems: SmallVec<[Key; 1]>,
     /// The scripts' argument for the usual cost.
     unit_terms: String,
+    unit_binary_terms: Vec<u8>,
 }
 
 impl Plan {
@@ -57,7 +58,7 @@ impl Plan {
         }
         rules.push(rule);
         stems.push(stem);
-        Ok(Self { unit_terms: terms(&rules, 1), rules, stems })
+        Ok(Self { unit_terms: terms(&rules, 1), unit_binary_terms: rule.binary_terms(1), rules, stems })
     }
 
     /// The key of the first rate, which stands for the id. The id is its hash tag, so that all rates of
@@ -106,7 +107,12 @@ impl Plan {
             1 => self.on_keys(op, key).batch_arg(&self.unit_terms),
             cost => self.on_keys(op, key).batch_arg(terms(&self.rules, cost)),
         };
-        if ask.spends { request } else { request.batch_arg("look") }
+        match ask.cost {
+            _ if !ask.spends => request.batch_arg("look"),
+            _ if !std::ptr::eq(op, &scripts.bucket) => request,
+            1 => request.batch_arg(&self.unit_binary_terms),
+            cost => request.batch_arg(self.rules[0].binary_terms(cost)),
+        }
     }
 
     /// Whether a script's reply allows the check, and its readings.

@@ -57,6 +57,21 @@ impl Rule {
         Terms { rule: *self, cost }
     }
 
+    /// A bucket's terms as `bucket_lone.lua` reads them.
+    pub(super) fn binary_terms(&self, cost: u64) -> Vec<u8> {
+        let (step, room) = (self.refill_time(cost), self.refill_time(self.burst.saturating_sub(cost)));
+        let mut terms = format!("{}\0{}\0", self.lifetime(), self.limit).into_bytes();
+        terms.extend(
+            [self.limit, step.0, step.1, room.0].into_iter().flat_map(|term| (term as f64).to_le_bytes()),
+        );
+        terms
+    }
+
+    /// In milliseconds, how long a key can matter after it was last written.
+    fn lifetime(&self) -> u64 {
+        self.refill_time(self.burst).0.div_ceil(1000)
+    }
+
     /// The time that `tokens` take to refill, as `us - slack / limit`.
     fn refill_time(&self, tokens: u64) -> (u64, u64) {
         let (debt, limit) = (self.worth(tokens), u128::from(self.limit));
@@ -115,7 +130,7 @@ impl Display for Terms {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { rule, cost } = *self;
         let Rule { algorithm, limit, burst, period } = rule;
-        let ttl = rule.refill_time(burst).0.div_ceil(1000);
+        let ttl = rule.lifetime();
         write!(f, r#"["{}","{ttl}","#, algorithm.as_str())?;
         if algorithm == Algorithm::Bucket {
             let (step, room) = (rule.refill_time(cost), rule.refill_time(burst.saturating_sub(cost)));

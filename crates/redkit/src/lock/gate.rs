@@ -137,7 +137,9 @@ impl Gate {
     async fn attempt(&self, want: Want, key: &Key, manner: Manner) -> Result<Attempt> {
         let (runtime, length) = (self.scope.runtime(), self.check(want, key)?);
         let token = runtime.tokens.signed();
-        let bid = Bid::new(runtime, Grip { scripts: self.scripts, key: key.clone(), token, length });
+        let is_uncontended_lock = want == Want::Lock && manner != Manner::Queue;
+        let grip = Grip { scripts: self.scripts, key: key.clone(), token, length, is_uncontended_lock };
+        let bid = Bid::new(runtime, grip);
         let acquire = |grip: &Grip| grip.acquire(manner, runtime.waiters.channel(), want);
         let answer = bid.send_in_time(acquire, |_, reply| matches!(reply, Reply::Int(1..))).await?;
         Ok(match answer.reply.int(key)? {

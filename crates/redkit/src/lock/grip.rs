@@ -49,6 +49,8 @@ pub(super) struct Grip {
     pub(super) key: Key,
     pub(super) token: Token,
     pub(super) length: Span,
+    /// It is a lock that was won without a wait, so its release will hardly have anyone to wake.
+    pub(super) is_uncontended_lock: bool,
 }
 
 impl Grip {
@@ -93,6 +95,7 @@ impl Terms for Grip {
     }
 
     fn release(&self) -> Request {
-        self.release_and(true)
+        let request = self.release_and(true);
+        if self.is_uncontended_lock { request.usually_deletes() } else { request }
     }
 }

@@ -5,8 +5,9 @@ use crate::engine::{Keys, Op, lua};
 
 static ACQUIRE: Op = Op::script(lua!(
     "../lua/clock.lua",
-    "../lua/many.lua",
     "../lua/fence.lua",
+    "acquire_lone.lua",
+    "../lua/many.lua",
     "../lua/line.lua",
     "acquire.lua"
 ))

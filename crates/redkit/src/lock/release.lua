@@ -12,10 +12,11 @@ for i = 1, calls do
 end
 local deleted = count > 0 and redis.call('DEL', unpack(freed)) or 0
 
-if count > 0 and ARGV[1] == 'wake' and anyone_waits(KEYS[1]) then
-  local texts, now = redis.pcall('HMGET', KEYS[1], unpack(freed)), clock_ms()
-  for i = 1, count do
-    if texts[i] then wake_front(parse_line(texts[i], now), freed[i]) end
+-- Also for a lock that was gone already: an earlier try may have freed it and woken nobody.
+if ARGV[1] == 'wake' and anyone_waits(KEYS[1]) then
+  local texts, now = redis.pcall('HMGET', KEYS[1], unpack(KEYS, 2)), clock_ms()
+  for i = 1, calls do
+    if texts[i] and (not holders[i] or holders[i] == ARGV[i + 1]) then wake_front(parse_line(texts[i], now), KEYS[i + 1]) end
   end
 end
 if deleted == calls then return 1 end

@@ -3,6 +3,8 @@
 use crate::engine::Op;
 
 pub(super) static GET: Op = Op::get();
+pub(super) static GET_PAGE: Op = Op::command("MGET").reads();
+pub(super) static COUNT_PAGE: Op = Op::command("EXISTS").reads();
 pub(super) static GET_AND_EXTEND: Op = Op::command("GETEX");
 pub(super) static LIFETIME: Op = Op::command("PTTL").reads();
 pub(super) static SET: Op = Op::command("SET");
