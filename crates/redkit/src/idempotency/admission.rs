@@ -1,5 +1,6 @@
 //! Getting the claim on an id or its result: at once, or by waiting for another runner.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
@@ -9,12 +10,22 @@ use super::record::{self, ANY_REQUEST, Record, State};
 use super::stake::Stake;
 use super::status::record_and_time;
 use super::{Idempotency, ops};
-use crate::engine::Reply;
+use crate::engine::{Reply, Request};
 use crate::error::{Error, ErrorKind, Result};
 use crate::key::Key;
 use crate::lease::{self, Lease, Waiter};
 use crate::observe::Outcome;
 use crate::span::Span;
+
+/// From this size, taking a record through Lua costs the server more than a second command would.
+const BIG_RECORD: usize = 4096;
+
+/// What the handles of one name know of their replays.
+#[derive(Default)]
+pub(super) struct Replays {
+    /// The latest call replayed a big result, so the next begins with a plain read.
+    are_big: AtomicBool,
+}
 
 pub(super) enum Admission<T> {
     Won(Lease<Stake>),
@@ -73,6 +84,16 @@ impl<T: DeserializeOwned> Idempotency<T> {
         let request = request.as_ref().map_or(ANY_REQUEST, Fingerprint::as_bytes);
         let spans = lease::length(self.lease).and_then(|lease| Ok((lease, Span::positive("ttl", self.ttl)?)));
         let mut bid = Stake::bid(&self.scope, key.clone(), request, spans.map_err(|error| error.about(key))?);
+        if !queue && self.replays.are_big.load(Relaxed) {
+            let stored =
+                self.scope.engine().call(Request::new(&ops::READ, key.clone()), Reply::bytes).await?;
+            match stored.as_deref().map(|text| self.read_record(key, text, request)) {
+                Some(Ok(Record { state: State::Done(json), .. })) => {
+                    return Ok(Attempt::Admitted(Admission::Done(record::result(key, json)?)));
+                }
+                _ => self.replays.are_big.store(false, Relaxed),
+            }
+        }
         let offer = |stake: &Stake| match queue {
             true => stake.offer(&ops::QUEUE).batch_arg(self.scope.runtime().waiters.channel()),
             false => stake.offer(&ops::CLAIM),
@@ -83,15 +104,24 @@ impl<T: DeserializeOwned> Idempotency<T> {
             Reply::Bytes(text) => text,
             reply => return Ok(Attempt::InProgress(record_and_time(reply, key)?.1)),
         };
-        let record = Record::parse(key, &text)?;
-        if record.request != request && record.request != ANY_REQUEST && request != ANY_REQUEST {
-            let cause = "this id was first used with a different request";
-            return Err(Error::new(ErrorKind::Mismatch, cause).about(key));
-        }
+        let record = self.read_record(key, &text, request)?;
         Ok(Attempt::Admitted(match record.state {
             State::Done(json) => Admission::Done(record::result(key, json)?),
             _ if bid.terms.recognise(&record) => Admission::Won(bid.begin(answer.sent)),
             _ => return Err(Reply::unexpected(key)),
         }))
+    }
+
+    fn read_record<'a>(&self, key: &Key, text: &'a [u8], request: &[u8]) -> Result<Record<'a>> {
+        let (record, is_big) = (Record::parse(key, text)?, text.len() >= BIG_RECORD);
+        // Written only when it changes, as all threads share it.
+        if self.replays.are_big.load(Relaxed) != is_big {
+            self.replays.are_big.store(is_big, Relaxed);
+        }
+        if record.request != request && record.request != ANY_REQUEST && request != ANY_REQUEST {
+            let cause = "this id was first used with a different request";
+            return Err(Error::new(ErrorKind::Mismatch, cause).about(key));
+        }
+        Ok(record)
     }
 }

@@ -10,9 +10,10 @@ mod status;
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::sync::Arc;
 use std::time::Duration;
 
-use admission::{Admission, Attempt};
+use admission::{Admission, Attempt, Replays};
 pub use claim::{Begin, Claim};
 use fingerprint::Fingerprint;
 pub(crate) use record::Record;
@@ -48,14 +49,17 @@ pub struct Idempotency<T> {
     lease: Duration,
     wait: Duration,
     request: Result<Option<Fingerprint>>,
+    replays: Arc<Replays>,
     result: PhantomData<fn(T) -> T>,
 }
 
 impl Redkit {
     /// The idempotent work called `name`, with its records at the keys `prefix:idempotency:name:id`.
     pub fn idempotency<T>(&self, name: &str) -> Idempotency<T> {
+        let scope = self.scope(Kind::Idempotency, name);
         Idempotency {
-            scope: self.scope(Kind::Idempotency, name),
+            replays: scope.state(Replays::default),
+            scope,
             ttl: Duration::from_secs(72 * 3600),
             lease: Duration::from_secs(10),
             wait: Duration::from_secs(30),
@@ -193,7 +197,12 @@ impl<T: Serialize + DeserializeOwned + Send> Idempotency<T> {
 
 impl<T> Clone for Idempotency<T> {
     fn clone(&self) -> Self {
-        Self { scope: self.scope.clone(), request: self.request.clone(), ..*self }
+        Self {
+            scope: self.scope.clone(),
+            request: self.request.clone(),
+            replays: self.replays.clone(),
+            ..*self
+        }
     }
 }
 

@@ -36,6 +36,9 @@ pub(super) static RELEASE: Op =
         .slot_keys(&["line"])
         .clean_up();
 
+/// Confirmed, as a result that no replica has may yet be lost and must not be replayed.
+pub(super) static READ: Op = Op::command("GET").reads().confirmed();
+
 pub(super) static LOOK: Op = Op::script(lua!("look.lua")).reads();
 
 pub(super) static FORGET: Op = Op::script(lua!("forget.lua")).confirmed();

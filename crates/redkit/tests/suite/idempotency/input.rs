@@ -95,3 +95,20 @@ async fn a_result_that_cannot_be_stored_is_an_error_and_never_a_rerun() {
     assert_eq!(kind(maps.run("cb", async || Ok([((1, 2), 3)].into())).await), ErrorKind::Encode);
     assert_eq!(kind(maps.run("cb", must_not_run).await), ErrorKind::Decode);
 }
+
+#[tokio::test]
+async fn big_results_are_replayed_by_plain_reads_and_change_no_answer() {
+    let world = World::shared().await;
+    let (kit, proxy) = world.proxied().await;
+    let reports = |request: u8| kit.idempotency::<String>("report").request(&request);
+    let run = async |request, id, letter: &str| {
+        reports(request).run(id, || async { Ok::<_, redkit::Error>(letter.repeat(5_000)) }).await
+    };
+    let reads = proxy.record(rig::Match::command("GET").and("report:"));
+    for letter in ["a", "b", "c"] {
+        assert_eq!(run(1, "old", letter).await.unwrap(), "a".repeat(5_000));
+    }
+    assert!(reads.hits() > 0);
+    assert_eq!(run(2, "old", "d").await.unwrap_err().kind(), ErrorKind::Mismatch);
+    assert_eq!(run(1, "new", "e").await.unwrap(), "e".repeat(5_000));
+}
