@@ -112,7 +112,7 @@ pub(super) enum Role {
 /// Keys and arguments in one buffer, inline at the usual sizes. Each follows its length and role.
 #[derive(Default)]
 pub(super) struct Parts {
-    pub(super) bytes: SmallVec<[u8; 64]>,
+    pub(super) bytes: SmallVec<[u8; 72]>,
     pub(super) count: usize,
     pub(super) keys: usize,
 }

@@ -1,10 +1,9 @@
 -- Goes before the rest of a bucket's script, and allows a lone check of a bucket that is unused, or as this
 -- same limit left it. In a Cluster most batches are one call, and setting up the general case would cost
 -- them more than the check. See bucket.lua for the arithmetic.
--- ARGV[2]: the terms of ARGV[1] in binary, which reads several times faster
 if not KEYS[2] then
-  local ttl, limit_text, limit, step_us, step_slack, room_us = struct.unpack('<ssdddd', ARGV[2])
-  local text, now, us, slack = redis.pcall('GET', KEYS[1]), clock_us(), 0, 0
+  local _, ttl, limit_text, step_us, step_slack, room_us = struct.unpack('<sssddd', ARGV[1])
+  local text, now, limit, us, slack = redis.pcall('GET', KEYS[1]), clock_us(), limit_text + 0, 0, 0
   if text then
     local full_at, stored_slack, pace = string.match(text.err or text, '^(%d+) (%d+)/(%d+)$')
     us = pace == limit_text and full_at - now

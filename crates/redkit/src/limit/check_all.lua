@@ -1,8 +1,12 @@
 -- Checks any rates, all or nothing.
 -- KEYS: for each call, one for each rate
--- ARGV: the rates as JSON, each [algorithm, ttl in ms, its terms for this cost...]; then `look` to spend nothing
+-- ARGV: the terms of all rates, joined; then `look` to spend nothing
 -- Reply: {1 if allowed or else 0, then the reading of each rate}; or minus the place of a key that is not ours
-local now, rates, spends = clock_us(), cjson.decode(ARGV[1]), ARGV[2] ~= 'look'
+local now, rates, spends, at = clock_us(), {}, ARGV[2] ~= 'look', 1
+while at <= #ARGV[1] do
+  rates[#rates + 1] = {struct.unpack(TERMS, ARGV[1], at)}
+  at = table.remove(rates[#rates])
+end
 
 -- A gauge is one key's state during the batch: fits(), spend(), reading(allowed) and save().
 local function counter_gauge(key, ttl, read, add, write)
@@ -25,7 +29,7 @@ local function open(key, place)
     terms.functions = terms.functions or {counter(now, spends, unpack(terms, 3))}
     gauge, failure = counter_gauge(key, ttl, unpack(terms.functions))
   else
-    gauge, failure = sliding_gauge(key, now, unpack(terms, 2))
+    gauge, failure = sliding_gauge(key, now, ttl, unpack(terms, 4))
   end
   if failure then return {failure = {err = failure.err .. ' (' .. key .. ')'}} end
   if not gauge then expire_stray(key, ttl) end

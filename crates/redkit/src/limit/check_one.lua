@@ -2,7 +2,7 @@
 -- KEYS: one for each call
 -- ARGV: as for check_all.lua, with one rate
 -- Reply: as for check_all.lua; or, if allowed, the packed reading
-local KEYS, now, terms = KEYS, clock_us(), cjson.decode(ARGV[1])[1]
+local KEYS, now, terms = KEYS, clock_us(), {struct.unpack(TERMS, ARGV[1])}
 local ttl = terms[2]
 local read, add, write = counters[terms[1]](now, true, unpack(terms, 3))
 

@@ -6,6 +6,9 @@
 --                    short reply; nothing if the cost is too much. An unused id reads 0, 0, 0
 --   write(reading)   the string to store. It starts with the time from which it no longer counts
 local counters = {}
+-- One rate's terms: its algorithm, its keys' ttl in ms and its limit as text, then four numbers for the
+-- algorithm.
+local TERMS = '<sssdddd'
 local EXACT = 2 ^ 53
 
 -- Sees that a string which is not ours cannot block its id for good.

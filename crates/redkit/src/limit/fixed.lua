@@ -1,7 +1,7 @@
 -- The fixed window, which opens with its first check. Needs counter.lua.
 --
 -- Its reading is `us, used, us`: the window closes in `us` microseconds, and so long a refusal must wait.
-function counters.fixed(now, _, limit, period, cost)
+function counters.fixed(now, _, _, limit, period, cost)
   local match, format = string.match, string.format
 
   local function read(text)

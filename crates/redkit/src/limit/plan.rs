@@ -38,8 +38,7 @@ pub(super) struct Plan {
     /// `prefix:limit:name:label`, for each rule.
     stems: SmallVec<[Key; 1]>,
     /// The scripts' argument for the usual cost.
-    unit_terms: String,
-    unit_binary_terms: Vec<u8>,
+    unit_terms: Vec<u8>,
 }
 
 impl Plan {
@@ -58,7 +57,7 @@ impl Plan {
         }
         rules.push(rule);
         stems.push(stem);
-        Ok(Self { unit_terms: terms(&rules, 1), unit_binary_terms: rule.binary_terms(1), rules, stems })
+        Ok(Self { unit_terms: terms(&rules, 1), rules, stems })
     }
 
     /// The key of the first rate, which stands for the id. The id is its hash tag, so that all rates of
@@ -107,12 +106,7 @@ impl Plan {
             1 => self.on_keys(op, key).batch_arg(&self.unit_terms),
             cost => self.on_keys(op, key).batch_arg(terms(&self.rules, cost)),
         };
-        match ask.cost {
-            _ if !ask.spends => request.batch_arg("look"),
-            _ if !std::ptr::eq(op, &scripts.bucket) => request,
-            1 => request.batch_arg(&self.unit_binary_terms),
-            cost => request.batch_arg(self.rules[0].binary_terms(cost)),
-        }
+        if ask.spends { request } else { request.batch_arg("look") }
     }
 
     /// Whether a script's reply allows the check, and its readings.
@@ -149,7 +143,6 @@ impl Plan {
     }
 }
 
-fn terms(rules: &[Rule], cost: u64) -> String {
-    let terms: SmallVec<[String; 2]> = rules.iter().map(|rule| rule.terms(cost).to_string()).collect();
-    format!("[{}]", terms.join(","))
+fn terms(rules: &[Rule], cost: u64) -> Vec<u8> {
+    rules.iter().flat_map(|rule| rule.terms(cost)).collect()
 }

@@ -1,7 +1,5 @@
 //! One checked rate: what its script is told, and what the script's numbers mean.
 
-use std::fmt::{self, Display};
-
 use super::decision::Decision;
 use super::rate::{Algorithm, Rate};
 use crate::amount;
@@ -52,24 +50,19 @@ impl Rule {
         u128::from(tokens) * u128::from(self.period)
     }
 
-    /// Its arguments for the scripts. `cost` is at most the burst.
-    pub(super) fn terms(&self, cost: u64) -> impl Display {
-        Terms { rule: *self, cost }
-    }
-
-    /// A bucket's terms as `bucket_lone.lua` reads them.
-    pub(super) fn binary_terms(&self, cost: u64) -> Vec<u8> {
-        let (step, room) = (self.refill_time(cost), self.refill_time(self.burst.saturating_sub(cost)));
-        let mut terms = format!("{}\0{}\0", self.lifetime(), self.limit).into_bytes();
-        terms.extend(
-            [self.limit, step.0, step.1, room.0].into_iter().flat_map(|term| (term as f64).to_le_bytes()),
-        );
+    /// The rate and cost as `counter.lua` describes them. In binary, which Lua reads several times faster.
+    pub(super) fn terms(&self, cost: u64) -> Vec<u8> {
+        let Self { algorithm, limit, burst, period } = *self;
+        let numbers = if algorithm == Algorithm::Bucket {
+            let (step, room) = (self.refill_time(cost), self.refill_time(burst.saturating_sub(cost)));
+            [step.0, step.1, room.0, room.1]
+        } else {
+            [limit, period, cost, 0]
+        };
+        let ttl = self.refill_time(burst).0.div_ceil(1000);
+        let mut terms = format!("{}\0{ttl}\0{limit}\0", algorithm.as_str()).into_bytes();
+        terms.extend(numbers.into_iter().flat_map(|number| (number as f64).to_le_bytes()));
         terms
-    }
-
-    /// In milliseconds, how long a key can matter after it was last written.
-    fn lifetime(&self) -> u64 {
-        self.refill_time(self.burst).0.div_ceil(1000)
     }
 
     /// The time that `tokens` take to refill, as `us - slack / limit`.
@@ -118,26 +111,6 @@ impl Rule {
         };
         let remaining = self.burst.saturating_sub(used);
         Decision { remaining, limit: self.burst, retry_after, reset_after, place, is_fallback: false }
-    }
-}
-
-struct Terms {
-    rule: Rule,
-    cost: u64,
-}
-
-impl Display for Terms {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { rule, cost } = *self;
-        let Rule { algorithm, limit, burst, period } = rule;
-        let ttl = rule.lifetime();
-        write!(f, r#"["{}","{ttl}","#, algorithm.as_str())?;
-        if algorithm == Algorithm::Bucket {
-            let (step, room) = (rule.refill_time(cost), rule.refill_time(burst.saturating_sub(cost)));
-            write!(f, r#""{limit}",{},{},{},{}]"#, step.0, step.1, room.0, room.1)
-        } else {
-            write!(f, "{limit},{period},{cost}]")
-        }
     }
 }
 

@@ -180,7 +180,9 @@ async fn a_run_of_new_ids_does_not_mislead_the_batch_that_follows_it() {
     assert_eq!((firsts((120..140).collect()).await, lost.hits()), (20, 1));
 
     let commands: rig::redis::Value = world.servers()[0].query(("COMMAND", "INFO", "MSETEX")).await;
-    let has_msetex = commands != rig::redis::Value::Array(vec![rig::redis::Value::Nil]);
+    // The least ACL leaves it out.
+    let has_msetex = commands != rig::redis::Value::Array(vec![rig::redis::Value::Nil])
+        && std::env::var_os("REDKIT_ACL").is_none();
     assert_eq!(native.hits() > 0, has_msetex && world.topology() != rig::Topology::Cluster);
 }
 
