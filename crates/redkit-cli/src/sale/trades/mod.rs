@@ -43,7 +43,7 @@ impl Shop {
         }
     }
 
-    /// One client, asking as fast as it can.
+    /// One client, asking far more often than it may.
     async fn flood(&self) -> Calls {
         let ask = async |limiter: usize| {
             let (name, rate) = LIMITERS[limiter];
@@ -54,6 +54,8 @@ impl Shop {
             anyhow::Ok(())
         };
         let burst = (0..LIMITERS.len()).cycle().take(8 * LIMITERS.len());
+        // Refusals come from memory, so without a breath the flood would take the whole processor.
+        tokio::time::sleep(std::time::Duration::from_millis(1)).await;
         Ok(try_join_all(burst.map(ask)).await?.len() as u64)
     }
 }

@@ -15,7 +15,8 @@ async fn an_acquisition_dropped_after_it_ran_is_released_and_never_renewed() {
     every_way(async |way| {
         let (kit, proxy) = world.proxied().await;
         let (lease, key) = (secs(3), way.key(&world, "a"));
-        let (held, calls) = (proxy.hold_replies(&key), proxy.record(&key));
+        let scripts = rig::Match::when(rig::Request::is_script).and(&key);
+        let (held, calls) = (proxy.hold_replies(&key), proxy.record(scripts));
         let waiter = way.door(&kit, "a").lease(lease).spawn_wait();
         held.hit().await;
         waiter.abort();

@@ -25,6 +25,21 @@ async fn a_release_wakes_the_next_client_by_a_push() {
 }
 
 #[tokio::test]
+async fn a_release_that_expected_no_waiter_wakes_one_all_the_same() {
+    let world = World::shared().await;
+    let (locks, (other, proxy)) = (world.kit().await.locks("l"), world.proxied().await);
+    // The first release finds out whether the server can do the next ones without a script.
+    assert!(locks.lock(1).await.unwrap().unlock().await.unwrap());
+    let (guard, key, pushes) =
+        (locks.lock(1).await.unwrap(), world.key("lock:l:1"), proxy.delay_pushes(millis(1)));
+    let waiter = tokio::spawn(async move { other.locks("l").lock(1).await });
+    listener(&world, &key).await;
+    assert!(guard.unlock().await.unwrap());
+    eventually(SOON, "a push", async || pushes.requests().iter().any(|push| push.contains(&key))).await;
+    assert!(waiter.await.unwrap().unwrap().is_held());
+}
+
+#[tokio::test]
 async fn a_push_makes_a_waiter_look_at_once_and_little_else_does() {
     let world = World::shared().await;
     let (kit, proxy) = world.proxied().await;
