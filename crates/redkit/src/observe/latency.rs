@@ -17,10 +17,10 @@ impl Histogram {
     }
 
     #[inline]
-    pub(super) fn record(&self, latency: Duration) {
+    pub(super) fn record(&self, latency: Duration, calls: u64) {
         let micros = u32::try_from(latency.as_micros()).unwrap_or(u32::MAX);
         let doublings = (micros | 4).ilog2() - 2;
-        self.0[(doublings * 4 + (micros >> doublings)) as usize % BUCKETS].fetch_add(1, Relaxed);
+        self.0[(doublings * 4 + (micros >> doublings)) as usize % BUCKETS].fetch_add(calls, Relaxed);
     }
 
     pub(super) fn read(&self) -> Latency {
@@ -76,7 +76,7 @@ mod tests {
     fn a_quantile_is_above_the_truth_by_at_most_a_quarter() {
         for micros in (0..32).flat_map(|power| [(1_u64 << power) - 1, 1 << power, 3 << power >> 1]) {
             let histogram = Histogram::new();
-            histogram.record(Duration::from_micros(micros));
+            histogram.record(Duration::from_micros(micros), 1);
             let read = histogram.read().quantile(0.5).unwrap().as_micros() as u64;
             assert!(micros < read && read <= micros + micros / 4 + 1, "{micros} was read as {read}");
         }
@@ -85,10 +85,10 @@ mod tests {
     #[test]
     fn quantiles_follow_the_counts_of_a_period() {
         let histogram = Histogram::new();
-        (0..1000).for_each(|_| histogram.record(Duration::from_secs(5)));
+        histogram.record(Duration::from_secs(5), 1000);
         let earlier = histogram.read();
-        (0..98).for_each(|_| histogram.record(Duration::from_micros(100)));
-        (0..2).for_each(|_| histogram.record(Duration::from_millis(10)));
+        histogram.record(Duration::from_micros(100), 98);
+        histogram.record(Duration::from_millis(10), 2);
         let period = histogram.read().since(&earlier);
         assert_eq!(period.quantile(0.98), Some(Duration::from_micros(112)));
         assert_eq!(period.quantile(0.99), Some(Duration::from_micros(10_240)));

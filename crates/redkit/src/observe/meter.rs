@@ -9,8 +9,8 @@ use super::{CallStats, Outcome};
 use crate::error::Result;
 use crate::key::Kind;
 
-/// A recorder's histogram can cost a tenth of a whole call. So it gets the first calls of each outcome,
-/// and then a sample.
+/// Reading the clock and feeding two histograms costs a twentieth of a quick call. So the first calls of each
+/// outcome are all timed, and then a sample.
 const ALL_OF_THE_FIRST: u64 = 1024;
 const THEN_ONE_IN: u64 = 16;
 const STRIPES: usize = 8;
@@ -116,11 +116,14 @@ impl Timer<'_> {
     }
 
     fn record(self, outcome: Outcome) {
-        let (series, latency) = (self.meter.series(outcome), self.started.elapsed());
-        series.latency.record(latency);
-        let earlier = series.count(1);
-        if earlier < ALL_OF_THE_FIRST || earlier.is_multiple_of(THEN_ONE_IN) {
-            series.exported_latency.record(latency);
-        }
+        let series = self.meter.series(outcome);
+        let stands_for = match series.count(1) {
+            ..ALL_OF_THE_FIRST => 1,
+            earlier if earlier.is_multiple_of(THEN_ONE_IN) => THEN_ONE_IN,
+            _ => return,
+        };
+        let latency = self.started.elapsed();
+        series.latency.record(latency, stands_for);
+        series.exported_latency.record(latency);
     }
 }

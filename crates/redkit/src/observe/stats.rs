@@ -38,7 +38,8 @@ pub struct CallStats {
     pub is_error: bool,
     /// How many calls, or items of batch calls.
     pub count: u64,
-    /// How long they took, waits and loaders included. Near-cache hits and batch items are not timed.
+    /// How long they took, waits and loaders included. After about a thousand calls it is a sample of one
+    /// in 16. Near-cache hits and batch items are not timed.
     pub latency: Latency,
 }
 
