@@ -44,7 +44,8 @@ end
 -- Puts a job ahead of those never handed out, in the order of the stream.
 local function hand_back(entry, job)
   local ms, sequence = string.match(entry, '^(%d+)-(%d+)$')
-  redis.call('ZADD', returned, string.format('%s.%03d', ms, math.min(tonumber(sequence), 999)), job)
+  -- A score has no room for the whole sequence. Equal scores sort as text, which is right for equal lengths.
+  redis.call('ZADD', returned, string.format('%s.%02d', ms, #sequence), job)
 end
 
 -- Ends a holding, `done` of whose jobs have just been deleted. The rest go back, and those that had started

@@ -68,7 +68,7 @@ async fn a_queue_written_by_hand_in_the_documented_format_opens() {
         world.run(("XADD", stream(&world), entry, "job", job)).await;
     }
     world.run(("XADD", stream(&world), "4-0", "job", 4, "id", "0-4", "attempts", 2)).await;
-    world.run(("ZADD", key("returned"), "1.000", "1-0/3/0-1")).await;
+    world.run(("ZADD", key("returned"), "1.01", "1-0/3/0-1")).await;
     world.run(("HSET", key("held"), "cursor", "3-0", "running", 2, "t", "2 1 5", "t:jobs", "2-0 3-0")).await;
     world.run(("ZADD", key("leases"), 1000, "t")).await;
     world.run(("ZADD", key("delayed"), 1000, "0-5 1 5")).await;

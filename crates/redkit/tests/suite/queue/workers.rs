@@ -71,6 +71,20 @@ async fn a_dropped_worker_hands_its_jobs_on_and_only_the_running_one_has_spent_a
 }
 
 #[tokio::test]
+async fn jobs_that_were_handed_back_keep_their_order_however_many_share_a_millisecond() {
+    let world = shared().await;
+    let (queue, sequences) = (world.kit().await.queue::<u32>("jobs"), [9, 10, 998, 999, 1000, 9999, 10_000]);
+    let mut jobs = Vec::new();
+    for sequence in sequences {
+        world.run(("XADD", stream(&world), format!("1767225600000-{sequence}"), "job", sequence)).await;
+        jobs.push(next(&queue).await);
+    }
+    drop(jobs);
+    depth_becomes(&queue, [7, 0, 0, 0]).await;
+    assert_eq!(drain(&queue, 7).await, sequences.map(|job| (job, 2)));
+}
+
+#[tokio::test]
 async fn a_job_that_takes_five_leases_runs_once_and_does_not_hold_up_those_fetched_behind_it() {
     let world = shared().await;
     let queue = patient_kit(&world).await.queue("jobs").lease(LEASE);
