@@ -14,7 +14,8 @@ async fn with_replica() -> World {
 #[tokio::test]
 async fn a_flight_of_many_locks_has_one_wait_and_plain_writes_have_none() {
     let world = with_replica().await;
-    let (kit, proxy) = world.proxied().await;
+    // A `WAIT` that runs out is sent again, and would be counted twice.
+    let (kit, proxy) = world.proxied_with(|client| client.timeout(secs(30))).await;
     let (waits, locks) = (proxy.record(Match::command("WAIT")), kit.locks("l").lease(TTL));
     kit.values::<u32>("v").set(1, &7, TTL).await.unwrap();
     assert_eq!(waits.hits(), 0);
