@@ -14,6 +14,9 @@ impl Connect for LockManager {
         let mut manager = Self::from_clients(vec![link::client(&trial.url)?]);
         // Each failed try also sends an unlock, so quicker retries slow it down.
         manager.set_retry(u32::MAX, Duration::from_millis(50));
+        // It connects on first use, holding a fair mutex that every call takes. Callers who queue up behind
+        // that never stop queueing, and their commands then go out a few at a time.
+        manager.query_redis_for_key_value(b"order").await?;
         Ok(manager)
     }
 }
