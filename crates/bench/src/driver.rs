@@ -13,7 +13,7 @@ use crate::sample::{Metric, Moment, Sample, quantile};
 use crate::trial::{Connect, Trial};
 
 /// A job that callers repeat.
-pub trait Workload: Connect {
+pub trait Workload: Send + Sync + 'static {
     /// Makes one call, and fails if its result is wrong.
     fn call(&self, turn: Turn) -> impl Future<Output = Result<()>> + Send;
 
@@ -38,6 +38,7 @@ const WARMING: u8 = 0;
 const MEASURING: u8 = 1;
 const OVER: u8 = 2;
 
+const STRETCHES: u32 = 12;
 const REST: Duration = Duration::from_millis(2);
 /// How late tokio's timer can be on an idle machine.
 const TIMER_SLACK: Duration = Duration::from_millis(2);
@@ -57,8 +58,11 @@ struct Tally {
     latencies: Vec<f64>,
 }
 
-pub async fn measure<W: Workload>(trial: Trial) -> Result<Sample> {
-    let workload = W::connect(&trial).await?;
+pub async fn measure<W: Workload + Connect>(trial: Trial) -> Result<Sample> {
+    drive(W::connect(&trial).await?, trial).await
+}
+
+pub async fn drive(workload: impl Workload, trial: Trial) -> Result<Sample> {
     let load = trial.load;
     let round = Arc::new(Round { workload, load, phase: AtomicU8::new(WARMING), ended: OnceLock::new() });
     let stopwatch = tokio::task::spawn_blocking({
@@ -160,23 +164,33 @@ impl Tally {
 }
 
 fn watch(trial: &Trial, phase: &AtomicU8) -> Result<Window> {
-    const LOOKS: u32 = 12;
     std::thread::sleep((trial.length / 4).min(Duration::from_secs(1)));
     let mut window = Window::default();
     let start = trial.meter.read()?;
     phase.store(MEASURING, Relaxed);
     if trial.load.length == Length::Soak {
-        for _ in 0..LOOKS {
-            std::thread::sleep(trial.length / LOOKS);
-            let (client_bytes, keys) = (resident_bytes()?, trial.meter.keys()?);
-            let seconds = start.at.elapsed().as_secs_f64();
-            window.timeline.push(Moment { seconds, client_bytes, keys });
-        }
+        window.timeline = (0..STRETCHES).map(|_| peaks(trial, start.at)).collect::<Result<_>>()?;
     } else {
         std::thread::sleep(trial.length);
     }
     window.extend(&trial.meter, &start)?;
     Ok(window)
+}
+
+/// Watches one stretch of a soak.
+fn peaks(trial: &Trial, start: Instant) -> Result<Moment> {
+    const LOOKS: u32 = 10;
+    let mut peaks = Moment::default();
+    for _ in 0..LOOKS {
+        std::thread::sleep(trial.length / STRETCHES / LOOKS);
+        peaks = Moment {
+            seconds: start.elapsed().as_secs_f64(),
+            client_bytes: peaks.client_bytes.max(resident_bytes()?),
+            server_bytes: peaks.server_bytes.max(trial.meter.server_bytes()?),
+            keys: peaks.keys.max(trial.meter.keys()?),
+        };
+    }
+    Ok(peaks)
 }
 
 fn summarize(window: Window, tallies: Vec<Tally>, load: &Load) -> Result<Sample> {
@@ -199,6 +213,7 @@ fn summarize(window: Window, tallies: Vec<Tally>, load: &Load) -> Result<Sample>
         (Metric::P99, quantile(&mut latencies, 0.99)),
         (Metric::LeastShare, quantile(&mut by_client, 0.0).map(|least| least / calls)),
         (Metric::MemoryGrowth, growth(&sample.timeline, |moment| moment.client_bytes)),
+        (Metric::ServerGrowth, growth(&sample.timeline, |moment| moment.server_bytes)),
         (Metric::KeyGrowth, growth(&sample.timeline, |moment| moment.keys)),
     ];
     sample.figures.extend(figures.into_iter().filter_map(|(metric, figure)| Some((metric, figure?))));

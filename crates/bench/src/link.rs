@@ -9,6 +9,7 @@ use redis::{
 };
 
 use crate::load::Network;
+use crate::trial::{Connect, Trial};
 
 #[derive(Clone)]
 pub enum Link {
@@ -63,6 +64,12 @@ impl Link {
         let (reply, replicas): (T, u32) = self.pipeline(&pipeline).await?;
         ensure!(replicas > 0, "no replica confirmed a write");
         Ok(reply)
+    }
+}
+
+impl Connect for Link {
+    async fn connect(trial: &Trial) -> Result<Self> {
+        trial.link().await
     }
 }
 

@@ -27,6 +27,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Parser;
 
 use crate::cores::Cores;
+use crate::load::Length;
 use crate::race::Schedule;
 use crate::report::{chart, table};
 
@@ -42,8 +43,8 @@ struct Options {
     /// Length of a round
     #[arg(long, default_value = "0.25", value_parser = seconds)]
     seconds: Duration,
-    /// Length of the soak row, in seconds
-    #[arg(long, default_value = "20", value_parser = seconds)]
+    /// Length of the soak row, which runs only if a filter says "soak"
+    #[arg(long, default_value = "600", value_parser = seconds)]
     soak: Duration,
     /// Run only the contenders whose name holds this text
     #[arg(long, value_name = "CONTENDER")]
@@ -54,6 +55,12 @@ struct Options {
     /// Name the rows without running them
     #[arg(long)]
     list: bool,
+    /// Print one line for each row
+    #[arg(long)]
+    brief: bool,
+    /// Be the second process of a row
+    #[arg(long, hide = true, num_args = 2)]
+    writer: Vec<String>,
 }
 
 const EXAMPLES: &str = "Examples:
@@ -69,6 +76,9 @@ fn seconds(text: &str) -> Result<Duration> {
 
 fn main() -> Result<()> {
     let options = Options::parse();
+    if let [store, url] = &*options.writer {
+        return workloads::near::write_for_parent(store, url);
+    }
     let mut rows = rows::all();
     rows.retain_mut(|row| {
         if let Some(only) = &options.only {
@@ -82,15 +92,22 @@ fn main() -> Result<()> {
         return Ok(());
     }
 
+    let soaks = rows.iter().any(|row| row.load.length == Length::Soak);
+    ensure!(
+        !soaks || rows.len() == 1,
+        "run the soak alone: memory that other rows have freed would hide a leak"
+    );
+    rows.iter().try_for_each(|row| (row.prepare)())?;
+
     let schedule = Schedule { rounds: options.rounds, round: options.seconds, soak: options.soak };
     let cores = Cores::find();
     let mut finishes = Vec::new();
     for row in rows {
         let finish = race::run(row, &schedule, &cores)?;
         if finishes.is_empty() {
-            print!("{}", table::head(&finish.server, &schedule, &cores));
+            print!("{}", table::head(&finish.server, &schedule, &cores, options.brief));
         }
-        print!("{}", table::lines(&finish));
+        print!("{}", if options.brief { table::brief(&finish) } else { table::lines(&finish) });
         finishes.push(finish);
     }
     print!("{}", table::foot(&finishes));

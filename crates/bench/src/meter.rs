@@ -42,6 +42,11 @@ impl Meter {
         Ok(self.ask_each::<f64>(&redis::cmd("DBSIZE"))?.iter().sum())
     }
 
+    pub fn server_bytes(&self) -> Result<f64> {
+        let infos = self.ask_each::<InfoDict>(redis::cmd("INFO").arg("memory"))?;
+        infos.iter().map(|info| info.get::<f64>("used_memory").context("INFO shows no memory")).sum()
+    }
+
     pub fn flush(&self) -> Result<()> {
         self.ask_each::<()>(&redis::cmd("FLUSHALL")).map(drop)
     }

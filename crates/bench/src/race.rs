@@ -1,5 +1,6 @@
 //! Runs a row's contenders in turn, round after round, so that the machine's moods hit all alike.
 
+use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -13,7 +14,9 @@ use crate::load::{Length, Pace};
 use crate::rows::Row;
 use crate::sample::{Metric, Sample};
 use crate::site::Site;
-use crate::trial::Trial;
+use crate::trial::{Connect, Trial};
+
+pub const HAND: &str = "hand-written";
 
 pub struct Schedule {
     pub rounds: u32,
@@ -27,31 +30,31 @@ pub enum Role {
     /// What redkit must keep up with even for a lone caller: as a rule, hand-written redis-rs.
     Yardstick,
     Crate,
-    /// Shown but never compared with, because it gives up exactness.
+    /// Shown but never compared with, because it gives up exactness or does less.
     Unranked,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Contender {
     pub name: &'static str,
     pub role: Role,
-    pub round: fn(Trial) -> LocalBoxFuture<'static, Result<Sample>>,
+    pub round: Rc<dyn Fn(Trial) -> LocalBoxFuture<'static, Result<Sample>>>,
 }
 
 impl Contender {
-    pub fn new<W: Workload>(name: &'static str, role: Role) -> Self {
-        Self { name, role, round: |trial| driver::measure::<W>(trial).boxed_local() }
+    pub fn new<W: Workload + Connect>(name: &'static str, role: Role) -> Self {
+        Self { name, role, round: Rc::new(|trial| driver::measure::<W>(trial).boxed_local()) }
     }
 
-    pub fn redkit<W: Workload>() -> Self {
+    pub fn redkit<W: Workload + Connect>() -> Self {
         Self::new::<W>("redkit", Role::Redkit)
     }
 
-    pub fn hand<W: Workload>() -> Self {
-        Self::new::<W>("hand-written", Role::Yardstick)
+    pub fn hand<W: Workload + Connect>() -> Self {
+        Self::new::<W>(HAND, Role::Yardstick)
     }
 
-    pub fn pair<Ours: Workload, Hand: Workload>() -> Vec<Self> {
+    pub fn pair<Ours: Workload + Connect, Hand: Workload + Connect>() -> Vec<Self> {
         vec![Self::redkit::<Ours>(), Self::hand::<Hand>()]
     }
 
@@ -105,7 +108,7 @@ pub fn run(row: Row, schedule: &Schedule, cores: &Cores) -> Result<Finish> {
         trial.arrivals = first.run(&trial)?.get(Metric::Rate).map(|top| top / 2.0);
     }
 
-    let mut lanes: Vec<_> = row.contenders.iter().map(|&contender| (contender, vec![])).collect();
+    let mut lanes: Vec<_> = row.contenders.iter().map(|contender| (contender, vec![])).collect();
     let count = lanes.len();
     for round in 0..rounds {
         // Each round another goes first.
@@ -118,7 +121,7 @@ pub fn run(row: Row, schedule: &Schedule, cores: &Cores) -> Result<Finish> {
             );
         }
     }
-    let standings = lanes.into_iter().map(|(Contender { name, role, .. }, samples)| Standing {
+    let standings = lanes.into_iter().map(|(&Contender { name, role, .. }, samples)| Standing {
         name,
         role,
         sample: Sample::median(samples),

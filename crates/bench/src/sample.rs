@@ -16,6 +16,7 @@ pub enum Metric {
     BytesPerLock,
     /// The peak of a soak's last third over that of its middle third.
     MemoryGrowth,
+    ServerGrowth,
     KeyGrowth,
 }
 
@@ -27,10 +28,12 @@ pub struct Sample {
     pub flaw: Option<String>,
 }
 
-/// One look at a soak.
+/// The peaks in one stretch of a soak, and when it ended.
+#[derive(Default)]
 pub struct Moment {
     pub seconds: f64,
     pub client_bytes: f64,
+    pub server_bytes: f64,
     pub keys: f64,
 }
 

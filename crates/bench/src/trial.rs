@@ -56,8 +56,12 @@ impl Trial {
         self.link.get_or_try_init(|| Link::open(&self.url, self.load.network)).await.cloned()
     }
 
+    pub async fn kit(&self) -> Result<Redkit> {
+        Ok(self.kit.get_or_try_init(|| Redkit::connect(&self.url, "bench")).await?.clone())
+    }
+
     pub async fn handle<H>(&self, make: fn(&Redkit, &Load) -> H) -> Result<Handle<H>> {
-        let kit = self.kit.get_or_try_init(|| Redkit::connect(&self.url, "bench")).await?.clone();
+        let kit = self.kit().await?;
         Ok(Handle { kept: make(&kit, &self.load), kit, load: self.load, make })
     }
 

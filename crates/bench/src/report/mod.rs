@@ -14,7 +14,9 @@ fn show(metric: Metric, figure: f64) -> String {
         }
         Metric::LeastShare => format!("{:.0}%", figure * 100.0),
         Metric::BytesPerLock => format!("{figure:.0} B"),
-        Metric::MemoryGrowth | Metric::KeyGrowth => format!("{:+.0}%", (figure - 1.0) * 100.0),
+        Metric::MemoryGrowth | Metric::ServerGrowth | Metric::KeyGrowth => {
+            format!("{:+.0}%", (figure - 1.0) * 100.0)
+        }
     }
 }
 

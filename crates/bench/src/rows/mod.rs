@@ -3,7 +3,9 @@
 mod standard;
 mod wide;
 
-use crate::load::Load;
+use anyhow::Result;
+
+use crate::load::{Length, Load};
 use crate::race::{Contender, Role};
 use crate::target::Target;
 
@@ -15,10 +17,12 @@ const LEVEL_WITH_HAND: Target = Target::times_hand(0.9);
 #[derive(Clone)]
 pub struct Row {
     group: &'static str,
-    name: String,
+    pub name: String,
     pub load: Load,
     pub contenders: Vec<Contender>,
     pub targets: Vec<Target>,
+    /// Runs before any row does, with every core.
+    pub prepare: fn() -> Result<()>,
 }
 
 pub fn all() -> Vec<Row> {
@@ -29,7 +33,14 @@ pub fn all() -> Vec<Row> {
 impl Row {
     fn new(name: &str, contenders: Vec<Contender>) -> Self {
         let targets = vec![LEVEL_WITH_HAND];
-        Self { group: "", name: name.to_owned(), load: Load::default(), contenders, targets }
+        Self {
+            group: "",
+            name: name.to_owned(),
+            load: Load::default(),
+            contenders,
+            targets,
+            prepare: || Ok(()),
+        }
     }
 
     fn with(mut self, change: impl FnOnce(&mut Load)) -> Self {
@@ -47,7 +58,7 @@ impl Row {
 
     /// Leaves out the other crates, and asks only that redkit keep up with hand-written code.
     fn against_hand(mut self) -> Self {
-        self.contenders.retain(|contender| matches!(contender.role, Role::Redkit | Role::Yardstick));
+        self.contenders.retain(|contender| contender.role != Role::Crate);
         self.aiming([LEVEL_WITH_HAND])
     }
 
@@ -60,6 +71,7 @@ impl Row {
         let matches = |filter: &str| {
             let filter = filter.to_lowercase();
             (self.group != WIDE || filter.contains(WIDE))
+                && (self.load.length != Length::Soak || filter.contains("soak"))
                 && filter.split_whitespace().all(|word| title.contains(word))
         };
         if filters.is_empty() { matches("") } else { filters.iter().any(|filter| matches(filter)) }

@@ -125,7 +125,7 @@ fn cache() -> Vec<Row> {
             .with(|load| (load.callers, load.threads) = (4, 4))
             .suffixed("4 threads")
             .aiming([Target::times_crate(1.0)]),
-        Row::new("write until another client sees it", near::invalidations()).with(resting).aiming([]),
+        Row::new("write until another process sees it", near::invalidations()).with(resting).aiming([]),
     ]
 }
 

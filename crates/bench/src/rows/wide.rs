@@ -10,18 +10,21 @@ use crate::load::{Ids, Length, Load, Network, Pace};
 use crate::race::Role;
 use crate::sample::Metric;
 use crate::target::Target;
-use crate::workloads::{bloom, dedup, held, list, lock, mixed, store};
+use crate::workloads::{bloom, calls, command_line, dedup, held, layers, list, lock, mixed, store};
 
 pub fn memory() -> Vec<Row> {
     let held = Row::new("100,000 locks held", held::contenders())
         .with(|load| (load.callers, load.length) = (1, Length::Once))
         .aiming([Target::absolute(Metric::BytesPerLock, 1_000.0)]);
-    let soak = Row::new("soak, all patterns", mixed::redkit_alone())
+    let soak = Row::new("soak, all patterns", mixed::soak())
         .with(|load| {
             // Keys expire within the run, and too few calls are timed for their record to grow.
             (load.length, load.ttl, load.time_every) = (Length::Soak, Duration::from_secs(2), 4_096);
         })
-        .aiming([Metric::MemoryGrowth, Metric::KeyGrowth].map(|grown| Target::absolute(grown, 1.1)));
+        .aiming(
+            [Metric::MemoryGrowth, Metric::ServerGrowth, Metric::KeyGrowth]
+                .map(|grown| Target::absolute(grown, 1.1)),
+        );
     group(WIDE, [held, soak])
 }
 
@@ -32,6 +35,9 @@ pub fn rows() -> Vec<Row> {
     let no_worse_p99 = Target::relative(Metric::P99, 1.0, Role::Yardstick);
 
     let mut rows = vec![Row::new("all patterns mixed", mixed::contenders())];
+    let dedup = Row::new("redkit dedup, a file of new lines", command_line::contenders());
+    let dedup = dedup.with(|load| (load.callers, load.length) = (1, Length::Rounds { stretch: 4 }));
+    rows.push(Row { prepare: command_line::build, ..dedup });
     rows.extend(calls());
     rows.extend(vary(&calls(), "1 caller", alone));
     rows.extend(vary(&patterns, "1 caller", alone));
@@ -71,8 +77,15 @@ fn value_sets() -> Row {
 }
 
 fn calls() -> Vec<Row> {
-    let pages = |load: &mut Load| (load.batch, load.callers) = (100, 64);
-    vec![
+    let pages = |load: &mut Load| {
+        // Callers end in waves of 6,400 ids, and a round must hold many.
+        (load.batch, load.callers, load.length) = (calls::PAGE, 64, Length::Rounds { stretch: 2 });
+    };
+    let tabled = calls::all().map(|call| {
+        let row = Row::new(call.name, call.contenders).with(|load| load.ids = call.ids);
+        if call.paged { row.with(pages) } else { row }
+    });
+    let mut rows = vec![
         Row::new("values get", store::value_gets()),
         Row::new("values get_many", store::value_pages()).with(pages),
         value_sets(),
@@ -83,5 +96,11 @@ fn calls() -> Vec<Row> {
         Row::new("list push and pop", list::contenders()),
         Row::new("bloom may_contain", bloom::lookups()),
         Row::new("bloom insert_many", bloom::inserts()).with(pages),
-    ]
+        Row::new("layer, rate limit", layers::rate_limits()),
+        Row::new("layer, idempotency, first run", layers::idempotency()).with(|load| load.ids = Ids::Fresh),
+        Row::new("layer, idempotency, replay", layers::idempotency()),
+    ];
+    rows.extend(tabled);
+    rows.sort_by_key(|row| row.name.split([' ', ',']).next().map(str::to_owned));
+    rows
 }

@@ -25,7 +25,7 @@ pub fn inserts() -> Vec<Contender> {
     Contender::pair::<Inserting<Handle<Bloom>>, Inserting<Hand>>()
 }
 
-trait Filter: Connect {
+pub trait Filter: Connect {
     fn insert(&self, ids: &[u64]) -> impl Future<Output = Result<()>> + Send;
     fn may_contain(&self, id: u64) -> impl Future<Output = Result<bool>> + Send;
 }
@@ -98,7 +98,7 @@ impl Filter for Handle<Bloom> {
 
 const KEY: &str = "bench:bloom:known";
 
-struct Hand(Link);
+pub struct Hand(Link);
 
 fn bits(id: u64) -> impl Iterator<Item = u64> {
     let mut hasher = DefaultHasher::new();
@@ -124,9 +124,15 @@ impl Filter for Hand {
     }
 
     async fn may_contain(&self, id: u64) -> Result<bool> {
+        self.may_contain_all(&[id]).await
+    }
+}
+
+impl Hand {
+    pub async fn may_contain_all(&self, ids: &[u64]) -> Result<bool> {
         let mut get = redis::cmd("BITFIELD_RO");
         get.arg(KEY);
-        for bit in bits(id) {
+        for bit in ids.iter().flat_map(|&id| bits(id)) {
             get.arg("GET").arg("u1").arg(bit);
         }
         Ok(!self.0.query::<Vec<bool>>(&get).await?.contains(&false))

@@ -1,5 +1,6 @@
 //! Mark ids that were never seen before, one or a batch at a time.
 
+use std::fmt::Display;
 use std::ops::Range;
 use std::time::Duration;
 
@@ -71,14 +72,18 @@ impl Marks for Handle<Dedup> {
     }
 }
 
+pub fn key(id: impl Display) -> String {
+    format!("bench:dedup:event:{id}")
+}
+
 pub struct Hand {
-    link: Link,
+    pub link: Link,
     ttl: Duration,
 }
 
 impl Hand {
     fn mark(&self, id: u64) -> redis::Cmd {
-        set_if_absent(&format!("bench:dedup:event:{id}"), 1, self.ttl)
+        set_if_absent(&key(id), 1, self.ttl)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Hold many locks for longer than a lease, and weigh them.
 
+use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -15,7 +16,7 @@ use crate::trial::{Connect, Handle, Trial, for_each};
 const LOCKS: u64 = 100_000;
 
 pub fn contenders() -> Vec<Contender> {
-    vec![Contender { name: "redkit", role: Role::Redkit, round: |trial| hold(trial).boxed_local() }]
+    vec![Contender { name: "redkit", role: Role::Redkit, round: Rc::new(|trial| hold(trial).boxed_local()) }]
 }
 
 async fn hold(trial: Trial) -> Result<Sample> {

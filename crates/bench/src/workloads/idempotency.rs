@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use redis::Script;
+use redis::{Cmd, Script};
 use redkit::Idempotency;
 
 use super::SPARE_ID;
@@ -81,7 +81,7 @@ impl Once for Handle<Idempotency<Item>> {
 
 /// One key, which holds the runner's token and then the result. Needs Redis 7.
 pub struct Hand {
-    link: Link,
+    pub link: Link,
     complete: Script,
     ttl: Duration,
 }
@@ -96,17 +96,35 @@ impl Connect for Hand {
     }
 }
 
+pub fn key(id: u64) -> String {
+    format!("bench:once:payment:{id}")
+}
+
+/// Its reply is nil, or what the key held already.
+pub fn claim(key: &str, token: u64) -> Cmd {
+    let mut claim = set_if_absent(key, token, LEASE);
+    claim.arg("GET");
+    claim
+}
+
+impl Hand {
+    pub async fn complete(&self, key: String, token: u64, result: Vec<u8>) -> Result<()> {
+        let mut complete = self.complete.key(key);
+        complete.arg(token).arg(result).arg(self.ttl.as_millis() as u64);
+        ensure!(self.link.script::<bool>(&complete).await?, "a claim was lost");
+        Ok(())
+    }
+}
+
 impl Once for Hand {
     async fn run(&self, id: u64, work: impl FnOnce() -> Item + Send) -> Result<Item> {
-        let (key, token) = (format!("bench:once:payment:{id}"), fastrand::u64(..));
-        let stored: Option<Vec<u8>> = self.link.query(set_if_absent(&key, token, LEASE).arg("GET")).await?;
+        let (key, token) = (key(id), fastrand::u64(..));
+        let stored: Option<Vec<u8>> = self.link.query(&claim(&key, token)).await?;
         if let Some(json) = stored {
             return Ok(Item::from_json(&json)?);
         }
         let result = work();
-        let mut complete = self.complete.key(key);
-        complete.arg(token).arg(result.to_json()?).arg(self.ttl.as_millis() as u64);
-        ensure!(self.link.script::<bool>(&complete).await?, "a claim was lost");
+        self.complete(key, token, result.to_json()?).await?;
         Ok(result)
     }
 }

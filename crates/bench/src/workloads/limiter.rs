@@ -150,10 +150,18 @@ impl Connect for Hand {
     }
 }
 
+pub fn key(id: u64) -> String {
+    format!("bench:limit:api:{id}")
+}
+
+impl Hand {
+    pub async fn left(&self, id: u64) -> Result<i64> {
+        self.link.script(self.script.key(key(id)).arg(self.limit).arg(self.period.as_millis() as u64)).await
+    }
+}
+
 impl Limit for Hand {
     async fn allows(&self, id: u64) -> Result<bool> {
-        let mut check = self.script.key(format!("bench:limit:api:{id}"));
-        check.arg(self.limit).arg(self.period.as_millis() as u64);
-        Ok(self.link.script::<i64>(&check).await? >= 0)
+        Ok(self.left(id).await? >= 0)
     }
 }

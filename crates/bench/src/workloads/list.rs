@@ -65,7 +65,7 @@ impl Line for Handle<List<Item>> {
     }
 }
 
-const KEY: &str = "bench:list:audit";
+pub const KEY: &str = "bench:list:audit";
 
 pub struct Hand(Link);
 

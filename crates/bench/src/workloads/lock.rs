@@ -143,21 +143,25 @@ impl Lock for Handle<RwLocks> {
     }
 }
 
+pub fn key(id: u64) -> String {
+    format!("bench:lock:order:{id}")
+}
+
 pub struct HandGuard {
-    key: String,
-    token: String,
+    pub key: String,
+    pub token: String,
 }
 
 impl HandGuard {
     fn new(id: u64, alone: bool) -> Self {
         let mode = if alone { 'w' } else { 'r' };
         let token = format!("{mode}{:x}", fastrand::u128(..));
-        Self { key: format!("bench:lock:order:{id}"), token }
+        Self { key: key(id), token }
     }
 }
 
 pub struct HandMutex {
-    link: Link,
+    pub link: Link,
     release: Script,
 }
 

@@ -1,7 +1,7 @@
 //! Eight patterns on one client, each call going to one of them at random.
 
-use anyhow::Result;
-use redkit::{Cache, Dedup, Idempotency, Limiter, Locks, Queue, Stock, Values};
+use anyhow::{Result, ensure};
+use redkit::{Cache, Dedup, Idempotency, Limiter, Locks, Queue, Rate, Stock, Values};
 
 use super::dedup::{self, Marking};
 use super::idempotency::{self, Running};
@@ -47,13 +47,39 @@ pub fn contenders() -> Vec<Contender> {
     Contender::pair::<Ours, Hand>()
 }
 
-pub fn redkit_alone() -> Vec<Contender> {
-    vec![Contender::redkit::<Ours>()]
+pub fn soak() -> Vec<Contender> {
+    vec![Contender::redkit::<Either<Ours, Strangers>>()]
+}
+
+/// The mix's cache and limiter see the same ids over and over, which would hide a leak for each id.
+struct Strangers {
+    cache: Cache<u64>,
+    limiter: Limiter,
+}
+
+impl Connect for Strangers {
+    async fn connect(trial: &Trial) -> Result<Self> {
+        let (kit, ttl) = (trial.kit().await?, trial.load.ttl);
+        let cache = kit.cache("stranger").ttl(ttl).near(1_000);
+        Ok(Self { cache, limiter: kit.limiter("stranger", Rate::new(1, ttl)) })
+    }
+}
+
+impl Workload for Strangers {
+    /// The second time round is a hit, which the near cache keeps, and a refusal, which the limiter does.
+    async fn call(&self, Turn { serial, .. }: Turn) -> Result<()> {
+        for first in [true, false] {
+            let value = self.cache.get_or_compute(serial, || async { anyhow::Ok(serial) }).await?;
+            ensure!(*value == serial, "read another id's value");
+            ensure!(self.limiter.check(serial).await?.is_allowed() || !first, "refused a new id");
+        }
+        Ok(())
+    }
 }
 
 struct Either<A, B>(A, B);
 
-impl<A: Workload, B: Workload> Connect for Either<A, B> {
+impl<A: Connect, B: Connect> Connect for Either<A, B> {
     async fn connect(trial: &Trial) -> Result<Self> {
         Ok(Self(A::connect(trial).await?, B::connect(trial).await?))
     }
@@ -74,7 +100,7 @@ impl<A: Workload, B: Workload> Workload for Either<A, B> {
 /// Gives a workload fresh ids, whatever the others get.
 struct Fresh<W>(W);
 
-impl<W: Workload> Connect for Fresh<W> {
+impl<W: Connect> Connect for Fresh<W> {
     async fn connect(trial: &Trial) -> Result<Self> {
         let mut trial = trial.clone();
         trial.load.ids = Ids::Fresh;

@@ -2,9 +2,12 @@
 //! drives and checks that in a workload, and ends with redkit's and the hand-written way.
 
 pub mod bloom;
+pub mod calls;
+pub mod command_line;
 pub mod dedup;
 pub mod held;
 pub mod idempotency;
+pub mod layers;
 pub mod limiter;
 pub mod list;
 pub mod lock;

@@ -1,13 +1,23 @@
-//! Read from a cache inside the process, and see how soon it learns of another client's write.
+//! Read from a cache inside the process, and see how soon it learns of another process's write.
 
+use std::any::type_name;
+use std::os::fd::AsFd;
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use redkit::Cache;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::unix::pipe::Receiver;
+use tokio::process::{Child, ChildStdin, Command};
+use tokio::sync::Mutex;
 
+use super::SPARE_ID;
 use super::store::{Reading, Store, TTL};
 use crate::driver::{Turn, Workload};
 use crate::item::Item;
+use crate::load::Load;
+use crate::meter::Meter;
 use crate::race::Contender;
 use crate::trial::{Connect, Handle, Trial};
 #[cfg(feature = "peers")]
@@ -15,6 +25,7 @@ use crate::{peers, race::Role};
 
 /// Room for every id, and to spare.
 pub const ENTRIES: u64 = 20_000;
+const WATCHED: u64 = 0;
 
 pub fn hits() -> Vec<Contender> {
     vec![
@@ -28,36 +39,70 @@ pub fn hits() -> Vec<Contender> {
 
 pub fn invalidations() -> Vec<Contender> {
     vec![
-        Contender::redkit::<Overwriting<Near>>(),
+        Contender::redkit::<Watching<Near>>(),
         #[cfg(feature = "peers")]
-        Contender::new::<Overwriting<peers::amalgam::Hybrid>>("amalgam-cache", Role::Crate),
+        Contender::new::<Watching<peers::amalgam::Hybrid>>("amalgam-cache", Role::Crate),
     ]
 }
 
-/// A call lasts from the start of one client's write until the other reads the new value.
-struct Overwriting<S> {
-    writer: S,
-    reader: S,
-    value_bytes: usize,
-}
-
-impl<S: Store> Connect for Overwriting<S> {
-    async fn connect(trial: &Trial) -> Result<Self> {
-        let (writer, reader) = (S::connect(trial).await?, S::connect(&trial.elsewhere()).await?);
-        Ok(Self { writer, reader, value_bytes: trial.load.value_bytes })
+/// The second process of [`Watching`]. It writes each number on its input with the store that is named.
+#[tokio::main(flavor = "current_thread")]
+pub async fn write_for_parent(store: &str, url: &str) -> Result<()> {
+    async fn obey<S: Store>(trial: Trial) -> Result<()> {
+        let store = S::connect(&trial).await?;
+        let mut orders = Receiver::from_owned_fd(std::io::stdin().as_fd().try_clone_to_owned()?)?;
+        while let Ok(serial) = orders.read_u64().await {
+            store.write(WATCHED, &trial.item(serial)).await?;
+        }
+        Ok(())
     }
+    let meter = Meter::connect(std::iter::empty())?;
+    let trial = Trial::new(url.to_owned(), Load::default(), Duration::ZERO, meter.into());
+    #[cfg(feature = "peers")]
+    if store == type_name::<peers::amalgam::Hybrid>() {
+        return obey::<peers::amalgam::Hybrid>(trial).await;
+    }
+    ensure!(store == type_name::<Near>(), "there is no store called {store}");
+    obey::<Near>(trial).await
 }
 
-impl<S: Store> Workload for Overwriting<S> {
-    async fn call(&self, turn: Turn) -> Result<()> {
-        let deadline = Instant::now() + Duration::from_secs(2);
-        self.writer.write(turn.id, &Item::new(turn.serial, self.value_bytes)).await?;
-        // The first value has no older one to replace, and a peer may still be storing it.
-        while self.reader.read(turn.id).await.ok() != Some(turn.serial) {
-            ensure!(Instant::now() < deadline, "the new value never reached the other client");
+/// A call lasts from telling another process to write until this one reads the new value.
+struct Watching<S> {
+    reader: S,
+    orders: Mutex<ChildStdin>,
+    _writer: Child,
+}
+
+impl<S: Store> Watching<S> {
+    async fn see(&self, serial: u64) -> Result<()> {
+        let deadline = Instant::now() + Duration::from_secs(5);
+        self.orders.lock().await.write_u64(serial).await?;
+        // The first value has no older one to replace.
+        while self.reader.read(WATCHED).await.ok() != Some(serial) {
+            ensure!(Instant::now() < deadline, "the new value never reached the other process");
+            // The writer shares this core.
+            std::thread::yield_now();
             tokio::task::yield_now().await;
         }
         Ok(())
+    }
+}
+
+impl<S: Store> Connect for Watching<S> {
+    async fn connect(trial: &Trial) -> Result<Self> {
+        let mut writer = Command::new(std::env::current_exe()?);
+        writer.args(["--writer", type_name::<S>(), &trial.url]).stdin(Stdio::piped()).kill_on_drop(true);
+        let mut writer = writer.spawn()?;
+        let orders = Mutex::new(writer.stdin.take().context("the writer has no input")?);
+        let watching = Self { reader: S::connect(trial).await?, orders, _writer: writer };
+        watching.see(SPARE_ID).await?;
+        Ok(watching)
+    }
+}
+
+impl<S: Store> Workload for Watching<S> {
+    async fn call(&self, turn: Turn) -> Result<()> {
+        self.see(turn.serial).await
     }
 }
 

@@ -1,5 +1,6 @@
 //! Push jobs, drain a backlog of them, and time an idle worker's start on a new one.
 
+use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
@@ -18,7 +19,7 @@ use crate::load::Load;
 use crate::meter::Window;
 #[cfg(feature = "peers")]
 use crate::peers;
-use crate::race::{Contender, Role};
+use crate::race::{Contender, HAND, Role};
 use crate::sample::Sample;
 use crate::trial::{Connect, Handle, Trial, for_each};
 
@@ -39,11 +40,11 @@ pub fn pushes() -> Vec<Contender> {
 
 pub fn drains() -> Vec<Contender> {
     fn draining<B: Broker>(name: &'static str, role: Role) -> Contender {
-        Contender { name, role, round: |trial| drain::<B>(trial).boxed_local() }
+        Contender { name, role, round: Rc::new(|trial| drain::<B>(trial).boxed_local()) }
     }
     vec![
         draining::<Handle<Queue<Item>>>("redkit", Role::Redkit),
-        draining::<Hand>("hand-written", Role::Yardstick),
+        draining::<Hand>(HAND, Role::Yardstick),
         #[cfg(feature = "peers")]
         draining::<peers::apalis::Tasks>("apalis-redis", Role::Crate),
         #[cfg(feature = "peers")]
@@ -210,14 +211,17 @@ impl Broker for Handle<Queue<Item>> {
     }
 }
 
-const KEY: &str = "bench:queue:mail";
-const GROUP: &str = "workers";
+pub const KEY: &str = "bench:queue:mail";
+pub const GROUP: &str = "workers";
 /// Even a worker that runs one job at a time fetches ahead.
 const LEAST_FETCH: usize = 64;
 
+type Entry = (String, (String, Vec<u8>));
+pub type Stream = (String, Vec<Entry>);
+
 /// A stream with a consumer group. Acknowledgements travel with the next read.
 pub struct Hand {
-    link: Link,
+    pub link: Link,
     /// A blocking read needs a connection to itself.
     reader: Link,
 }
@@ -245,8 +249,6 @@ impl Broker for Hand {
         handler: Handler,
         mut stop: Stop,
     ) -> Result<BoxFuture<'static, Result<()>>> {
-        type Entry = (String, (String, Vec<u8>));
-        type Stream = (String, Vec<Entry>);
         let reader = self.reader.clone();
         let work = async move {
             let mut next = redis::pipe();

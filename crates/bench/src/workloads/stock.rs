@@ -13,16 +13,16 @@ use crate::link::Link;
 use crate::race::Contender;
 use crate::trial::{Connect, Handle, Trial, for_each};
 
-const UNITS: u64 = 1_000_000_000;
+pub const UNITS: u64 = 1_000_000_000;
 
 pub fn contenders() -> Vec<Contender> {
     Contender::pair::<Selling<Handle<Stock>>, Selling<Hand>>()
 }
 
 pub trait Shelf: Connect {
-    async fn fill(&self, item: u64) -> Result<()>;
+    fn fill(&self, item: u64) -> impl Future<Output = Result<()>> + Send;
     fn take(&self, item: u64, order: u64) -> impl Future<Output = Result<bool>> + Send;
-    async fn level(&self, item: u64) -> Result<Option<u64>>;
+    fn level(&self, item: u64) -> impl Future<Output = Result<Option<u64>>> + Send;
 }
 
 pub struct Selling<S> {
@@ -78,12 +78,12 @@ impl Shelf for Handle<Stock> {
 }
 
 pub struct Hand {
-    link: Link,
+    pub link: Link,
     take: Script,
     ttl: Duration,
 }
 
-fn key(item: u64) -> String {
+pub fn key(item: u64) -> String {
     format!("bench:stock:sale:{{{item}}}")
 }
 

@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use redkit::{Cache, Hashes, Values};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use super::SPARE_ID;
 use crate::driver::{Turn, Workload};
@@ -17,7 +19,7 @@ use crate::trial::{Connect, Handle, Trial, for_each};
 
 pub const TTL: Duration = Duration::from_secs(3_600);
 pub const MISSED: &str = "a stored value was not found";
-const FIELD: &str = "product";
+pub const FIELD: &str = "product";
 
 pub fn cache_hits() -> Vec<Contender> {
     vec![
@@ -176,7 +178,7 @@ impl Pages for Handle<Values<Item>> {
     }
 }
 
-impl Connect for Handle<Hashes<Item>> {
+impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Connect for Handle<Hashes<T>> {
     async fn connect(trial: &Trial) -> Result<Self> {
         trial.handle(|kit, _| kit.hashes("cart").ttl(TTL)).await
     }
@@ -192,7 +194,7 @@ impl Store for Handle<Hashes<Item>> {
     }
 }
 
-fn key(id: u64) -> String {
+pub fn key(id: u64) -> String {
     format!("bench:cache:product:{id}")
 }
 
