@@ -55,7 +55,7 @@ impl Dedup {
         let dedup = kit.dedup(&self.name, self.ttl);
         // Shows a bad name or lifetime before any file is touched.
         let _nothing = dedup.split(Vec::<String>::new()).await?;
-        let input = match self.file.as_deref().filter(|path| *path != "-") {
+        let input = match self.file.as_deref().filter(|path| *path != Path::new("-")) {
             Some(path) => File::open(path).map_err(|error| unusable(path, error))?,
             None => io::stdin().as_fd().try_clone_to_owned()?.into(),
         };
