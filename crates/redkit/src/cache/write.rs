@@ -98,16 +98,21 @@ impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Cache<T> {
         self.counted(async {
             let (engine, stem) = (self.scope.engine(), self.policy().and(self.scope.stem())?);
             let _at_the_end = scopeguard::guard((), |()| self.shared.forget_copies());
-            // Leases first: a load that escapes their scan has stored its entry before the next begins.
-            for stem in [&entry::lease_stem(stem), stem] {
-                let mut pages = pin!(engine.scan(stem));
-                while let Some(keys) = pages.try_next().await? {
-                    let removals: Vec<_> =
-                        keys.into_iter().map(|key| Ok(Request::new(&ops::REMOVE, key))).collect();
-                    engine.call_all(removals.into_iter(), |_, _| Ok(())).await?;
+            let mut has_removed = false;
+            let removing = async {
+                // Leases first: a load that escapes their scan has stored its entry before the next begins.
+                for scanned in [&entry::lease_stem(stem), stem] {
+                    let mut pages = pin!(engine.scan(scanned));
+                    while let Some(keys) = pages.try_next().await.map_err(|error| error.about(stem))? {
+                        let removals: Vec<_> =
+                            keys.into_iter().map(|key| Ok(Request::new(&ops::REMOVE, key))).collect();
+                        has_removed |=
+                            !engine.call_all(removals.into_iter(), |_, _| Ok(())).await?.is_empty();
+                    }
                 }
-            }
-            Ok(())
+                Ok::<_, Error>(())
+            };
+            removing.await.map_err(|error| if has_removed { error.after_other_writes() } else { error })
         })
         .await
     }
