@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::time::{Instant, SystemTime};
 
-use futures_util::future::try_join_all;
+use futures_util::future::join_all;
 use parking_lot::Mutex;
 use redkit::{CallStats, Latency, Redkit, Report};
 use serde::Serialize;
@@ -15,7 +15,7 @@ const LISTED: usize = 8;
 #[derive(Default, Serialize)]
 pub struct Overview {
     prefix: String,
-    /// Why the figures are not fresh.
+    /// Why some or all of the figures are not fresh.
     trouble: Option<String>,
     clients: usize,
     history: VecDeque<Point>,
@@ -136,7 +136,9 @@ impl<'a> Observatory<'a> {
             let depth = self.kit.queue::<()>(&name.name).depth().await?;
             redkit::Result::Ok((name.name.clone(), [depth.ready, depth.delayed, depth.running, depth.dead]))
         });
-        let queues = try_join_all(queues).await?;
+        let depths = join_all(queues).await;
+        // A queue that cannot be read is told of, and does not hold up the other figures.
+        let queues = depths.iter().flatten().cloned().collect();
         let stats = || self.clients.values().map(|client| &client.report.stats);
         let hot_keys = stats().flat_map(|stats| &stats.hot_keys).map(|hot| (&hot.key, hot.calls));
         let big_values = stats().flat_map(|stats| &stats.big_values).map(|big| (&big.key, big.bytes));
@@ -150,7 +152,7 @@ impl<'a> Observatory<'a> {
         (overview.clients, overview.names, overview.queues) = (self.clients.len(), names, queues);
         (overview.hot_keys, overview.big_values) =
             (top(hot_keys, u64::saturating_add), top(big_values, u64::max));
-        Ok(())
+        depths.into_iter().try_for_each(|depth| depth.map(drop))
     }
 
     fn rows(&self) -> impl Iterator<Item = &Row> {

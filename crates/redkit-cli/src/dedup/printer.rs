@@ -10,7 +10,7 @@ use nix::poll::{PollFd, PollFlags, poll};
 use tokio_util::sync::CancellationToken;
 
 /// A pipe that has room takes this much at once, so a write never blocks part-way.
-const WHOLE_WRITE: usize = 4096;
+const WHOLE_WRITE: usize = nix::libc::PIPE_BUF;
 const LOOK_UP_MS: u8 = 50;
 
 #[derive(Clone)]

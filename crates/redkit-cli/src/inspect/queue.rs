@@ -1,7 +1,7 @@
 //! A queue's depth and dead letters.
 
 use clap::{Args, ValueEnum};
-use redkit::{JobId, Redkit};
+use redkit::{DeadLetter, JobId, Redkit};
 
 use super::facts::{Facts, Json};
 use crate::exit::{BAD_USAGE, failure};
@@ -18,24 +18,21 @@ pub struct Look {
 impl Look {
     pub async fn run(self, kit: &Redkit) -> anyhow::Result<Facts> {
         let queue = kit.queue::<Json>(&self.name);
-        let (mut letters, mut last) = (Vec::new(), None);
-        while letters.len() < self.dead {
-            let mut page = queue.dead_letters(last.as_ref(), (self.dead - letters.len()).min(100)).await?;
-            for letter in &page {
-                let facts = Facts::of("id", letter.id.to_string())?
-                    .and("failed_at", humantime::format_rfc3339_seconds(letter.failed_at).to_string())?
-                    .and("attempts", letter.attempts)?
-                    .and("error", &letter.error)?;
-                letters.push(facts.and("payload", String::from_utf8_lossy(&letter.payload))?);
-            }
-            let Some(letter) = page.pop() else { break };
-            last = Some(letter);
-        }
+        let letters = queue.dead_letters(None, self.dead).await?;
+        let letters = letters.iter().map(describe).collect::<anyhow::Result<_>>()?;
         let depth = queue.depth().await?;
         let facts =
             Facts::of("ready", depth.ready)?.and("delayed", depth.delayed)?.and("running", depth.running)?;
         Ok(facts.and("paused", depth.paused)?.and("dead", depth.dead)?.and_each("dead_letters", letters))
     }
+}
+
+fn describe(letter: &DeadLetter) -> anyhow::Result<Facts> {
+    Facts::of("id", letter.id.to_string())?
+        .and("failed_at", humantime::format_rfc3339_seconds(letter.failed_at).to_string())?
+        .and("attempts", letter.attempts)?
+        .and("error", &letter.error)?
+        .and("payload", String::from_utf8_lossy(&letter.payload))
 }
 
 #[derive(Args)]

@@ -34,3 +34,20 @@ async fn the_page_adds_up_the_clients_that_report_and_is_read_only() {
     assert!(request(address, "POST /data", address).await.starts_with("HTTP/1.0 405"));
     assert!(request(address, "GET /data", "shop.example").await.starts_with("HTTP/1.0 403"));
 }
+
+#[tokio::test]
+async fn a_queue_that_cannot_be_read_is_named_and_holds_up_no_other_figure() {
+    let world = World::shared().await;
+    let kit = world.builder().report().connect().await.unwrap();
+    world.run(("SET", world.key("queue:spoilt"), "text", "EX", 600)).await;
+    kit.queue("spoilt").push(&1).await.unwrap_err();
+    let mut child = start(&world, &["dashboard", "--listen", "127.0.0.1:0"]);
+    let line = next_line(&mut child).await;
+    let address = line.split_once("http://").unwrap().1;
+
+    eventually(secs(20), "the trouble and the figures are shown", async || {
+        let data = request(address, "GET /data", address).await;
+        data.contains("WRONGTYPE") && data.contains(r#""errors":{"refused":1}"#)
+    })
+    .await;
+}
