@@ -1,7 +1,32 @@
 //! Cache, locks, idempotency, rate limits, stock and queues on Redis or Valkey. Each is one call, and
 //! stays right when a reply is lost, a task is cancelled, a process dies or the primary fails over.
 //!
-//! Start at [`Redkit`].
+//! ```no_run
+//! # async fn price_in_database(product: u64) -> std::io::Result<Option<u32>> { Ok(Some(250)) }
+//! # async fn example() -> redkit::Result<()> {
+//! let kit = redkit::Redkit::connect("redis://127.0.0.1", "shop").await?;
+//!
+//! let price = kit.cache::<u32>("price").get_or_load(7, || price_in_database(7)).await?;
+//! let guard = kit.locks("order").lock(42).await?; // released when dropped
+//! # Ok(()) }
+//! ```
+//!
+//! A [`Redkit`] makes a handle for each name, and a handle's calls take an [`Id`].
+//!
+//! | To | Use |
+//! | --- | --- |
+//! | store values that expire, or set one if it is absent | [`Values`], [`Hashes`] |
+//! | load from a database once for all processes | [`Cache`], with a [`Bloom`] filter for unknown ids |
+//! | tell new ids from repeats | [`Dedup`] |
+//! | do work once, and replay its result | [`Idempotency`] |
+//! | keep others out | [`Locks`], [`Semaphores`], [`RwLocks`] |
+//! | limit a rate | [`Limiter`] |
+//! | sell no more than there is | [`Stock`] |
+//! | hand work to other processes | [`Queue`], or a plain [`List`] |
+//! | run a job at set times on one instance | [`Schedule`] |
+//!
+//! An outage is always an [`Error`], never an answer, and its [kind](ErrorKind) says whether the call may have
+//! had its effect. Every future can be dropped; each method says what that does.
 
 #![warn(missing_docs, missing_debug_implementations)]
 #![cfg_attr(not(test), warn(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
@@ -10,7 +35,7 @@
 mod amount;
 mod codec;
 mod error;
-mod format;
+mod failure;
 mod key;
 mod observe;
 mod span;
@@ -45,6 +70,8 @@ mod values;
 pub mod http;
 #[cfg(doctest)]
 mod manual;
+#[cfg(doctest)]
+mod mistakes;
 #[cfg(feature = "testing")]
 pub mod testing;
 

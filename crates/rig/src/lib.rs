@@ -32,6 +32,7 @@
 //! | cancel a call at every await | [`drop_points`] |
 //! | kill or pause a client process | [`Child`] and [`Role`] |
 //! | wait for a condition, bound a wait | [`eventually`], [`throughout`], [`within`] |
+//! | hold something to a tight time | [`at_best`] |
 //! | read the log, check an error | [`Logs`], [`assert_fails`] |
 //!
 //! # A fault
@@ -80,5 +81,5 @@ pub use outcome::assert_fails;
 pub use proxy::{Match, Proxy, Request, Rule};
 pub use redis;
 pub use tls::Certificates;
-pub use wait::{eventually, millis, secs, throughout, within};
+pub use wait::{at_best, eventually, millis, secs, throughout, within};
 pub use world::World;

@@ -45,6 +45,16 @@ pub async fn within<T>(limit: Duration, what: &str, future: impl Future<Output =
     timeout(limit, future).await.unwrap_or_else(|_| panic!("not within {limit:?}: {what}"))
 }
 
+/// Panics unless one of ten measurements is within `limit`. A busy machine only ever adds time, so the least
+/// of several shows what the code itself needs.
+pub async fn at_best(limit: Duration, what: &str, mut measure: impl AsyncFnMut() -> Duration) {
+    let mut times = Vec::new();
+    while times.last().is_none_or(|&time| time > limit) {
+        assert!(times.len() < 10, "never within {limit:?}: {what}; it took {times:?}");
+        times.push(measure().await);
+    }
+}
+
 /// Blocks until `check` gives a value.
 pub(crate) fn until<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
     let start = Instant::now();

@@ -84,6 +84,11 @@ impl World {
         self.builder().connect().await.expect("connect")
     }
 
+    /// A new client with a long timeout, for more calls at once than a busy machine can answer in 2 s.
+    pub async fn patient_kit(&self) -> Redkit {
+        self.builder().timeout(crate::secs(30)).connect().await.expect("connect")
+    }
+
     /// A builder for a client with other settings.
     pub fn builder(&self) -> Builder {
         Redkit::builder(&self.url(), &self.prefix)
@@ -120,6 +125,15 @@ impl World {
     pub fn permanent(&self, text: &str) {
         self.permanent.lock().unwrap().push(text.to_owned());
     }
+
+    /// Panics if a key of the prefix has no expiry and is not [`permanent`](World::permanent).
+    pub fn assert_keys_expire(&self) {
+        let permanent = self.permanent.lock().unwrap();
+        let mut keys = self.deployment.lifetimes(&self.key("*"));
+        keys.retain(|key, left| *left == -1 && !permanent.iter().any(|text| key.contains(text)));
+        let some: Vec<_> = keys.keys().take(10).collect();
+        assert!(keys.is_empty(), "{} keys never expire, among them {some:?}", keys.len());
+    }
 }
 
 /// The rules that the manual gives for the prefix `shop`, widened to every test's prefix.
@@ -140,13 +154,8 @@ impl Deref for World {
 
 impl Drop for World {
     fn drop(&mut self) {
-        if std::thread::panicking() {
-            return;
+        if !std::thread::panicking() {
+            self.assert_keys_expire();
         }
-        let permanent = self.permanent.lock().unwrap();
-        let mut keys = self.deployment.lifetimes(&self.key("*"));
-        keys.retain(|key, left| *left == -1 && !permanent.iter().any(|text| key.contains(text)));
-        let some: Vec<_> = keys.keys().take(10).collect();
-        assert!(keys.is_empty(), "{} keys never expire, among them {some:?}", keys.len());
     }
 }

@@ -1,11 +1,14 @@
 //! Values as plain JSON, with errors that never quote them.
 
 mod floats;
+mod format;
 
 use std::any::type_name;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+
+pub(crate) use format::Format;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::key::Key;

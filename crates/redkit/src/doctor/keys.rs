@@ -87,12 +87,9 @@ impl Audit {
 
     pub(super) fn findings(self) -> impl Iterator<Item = Finding> {
         use Severity::{Fault, Warning};
-        let unmeasured = self.sizes_refused.map(|cause| Finding {
-            severity: Warning,
-            check: "big_keys",
-            problem: format!("the sizes of keys could not be read: {cause}"),
-            cure: "Allow this user MEMORY USAGE.",
-            keys: Vec::new(),
+        let unmeasured = self.sizes_refused.map(|cause| {
+            let problem = format!("the sizes of keys could not be read: {cause}");
+            Finding::new(Warning, "big_keys", problem, "Allow this user MEMORY USAGE.")
         });
         let findings = [
             self.immortal.finding(

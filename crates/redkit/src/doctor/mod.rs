@@ -37,6 +37,12 @@ pub struct Finding {
     pub keys: Vec<String>,
 }
 
+impl Finding {
+    fn new(severity: Severity, check: &'static str, problem: String, cure: &'static str) -> Self {
+        Self { severity, check, problem, cure, keys: Vec::new() }
+    }
+}
+
 /// How much a [`Finding`] matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]

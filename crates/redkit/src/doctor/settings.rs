@@ -13,13 +13,7 @@ pub(super) async fn check(engine: &Engine) -> Result<Vec<Finding>> {
             engine.ready().await?;
             let cure = "Allow this user INFO; without it, redkit cannot see an eviction policy either.";
             let problem = format!("the settings could not be read: {error}");
-            Ok(vec![Finding {
-                severity: Severity::Warning,
-                check: "settings",
-                problem,
-                cure,
-                keys: Vec::new(),
-            }])
+            Ok(vec![Finding::new(Severity::Warning, "settings", problem, cure)])
         }
         Err(error) => Err(error),
     }
@@ -30,13 +24,7 @@ fn check_node(node: &str, info: &Reply) -> Vec<Finding> {
     let info = Info(&text);
     let mut findings = Vec::new();
     let mut found = |severity, check, problem: &str, cure| {
-        findings.push(Finding {
-            severity,
-            check,
-            problem: format!("{node} {problem}"),
-            cure,
-            keys: Vec::new(),
-        });
+        findings.push(Finding::new(severity, check, format!("{node} {problem}"), cure));
     };
     if let Some(eviction) = info.eviction() {
         let problem = format!(
@@ -54,12 +42,8 @@ fn check_node(node: &str, info: &Reply) -> Vec<Finding> {
         found(Severity::Fault, "persistence", "failed to write its data to disk", cure);
     } else if info.field("aof_enabled") == Some("0") {
         let problem = "keeps no append-only file, so a restart loses recent records, stock and jobs";
-        found(
-            Severity::Warning,
-            "persistence",
-            problem,
-            "Set appendonly to yes, unless it only holds caches.",
-        );
+        let cure = "Set appendonly to yes, unless it only holds caches.";
+        found(Severity::Warning, "persistence", problem, cure);
     }
     if info.is_replica() == Some(true) {
         let cure = "Point the URL at the primary, or at Sentinel.";

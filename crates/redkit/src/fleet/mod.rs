@@ -35,6 +35,14 @@ pub struct Report {
 impl Redkit {
     /// The latest report of each live client of this prefix that was made with
     /// [`Builder::report`](crate::Builder::report). It changes nothing, so the future can be dropped.
+    ///
+    /// ```no_run
+    /// # async fn example(kit: &redkit::Redkit) -> redkit::Result<()> {
+    /// for report in kit.fleet().await? {
+    ///     println!("{} lost {} locks", report.client, report.stats.count("lock", "order", "lost"));
+    /// }
+    /// # Ok(()) }
+    /// ```
     pub async fn fleet(&self) -> Result<Vec<Report>> {
         let (engine, key) = (self.engine(), self.reports_key());
         let now = engine.call(Request::new(&NOW, key.clone()), |reply, key| reply.int(key)).await?;

@@ -115,7 +115,8 @@ impl Timer<'_> {
         result
     }
 
-    fn record(self, outcome: Outcome) {
+    /// Counts the call under `outcome`.
+    pub(crate) fn record(self, outcome: Outcome) {
         let series = self.meter.series(outcome);
         let stands_for = match series.count(1) {
             ..ALL_OF_THE_FIRST => 1,

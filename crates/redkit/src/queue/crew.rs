@@ -1,12 +1,10 @@
 //! The tasks that run a worker's handlers.
 
-use std::any::Any;
 use std::collections::VecDeque;
-use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures_util::{FutureExt, TryFuture, TryFutureExt};
+use futures_util::{TryFuture, TryFutureExt};
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use tokio::sync::Notify;
@@ -14,6 +12,7 @@ use tokio::sync::Notify;
 use super::Delivery;
 use super::holding::{Holding, Settling, Taken};
 use crate::error::BoxError;
+use crate::failure::caught;
 use crate::observe::Outcome;
 use crate::span::Span;
 
@@ -124,9 +123,7 @@ where
         let overrun = |_| Err(format!("the handler ran past its limit of {limit:?}").into());
         tokio::time::timeout(limit, handling).await.unwrap_or_else(overrun)
     };
-    let run =
-        AssertUnwindSafe(run).catch_unwind().map(|result| result.unwrap_or_else(|it| Err(panicked(&*it))));
-    let (outcome, failure) = match holding.lease.protect(run).await {
+    let (outcome, failure) = match holding.lease.protect(caught(run)).await {
         Ok(Ok(())) => {
             job.finish();
             (Outcome::Done, None)
@@ -140,12 +137,6 @@ where
             (error.kind().into(), None)
         }
     };
-    let _counted = timer.finish(Ok(()), |()| outcome);
+    timer.record(outcome);
     failure
-}
-
-fn panicked(panic: &(dyn Any + Send)) -> BoxError {
-    let words =
-        panic.downcast_ref::<&str>().copied().or_else(|| panic.downcast_ref::<String>().map(|it| &**it));
-    format!("the handler panicked: {}", words.unwrap_or("no message")).into()
 }

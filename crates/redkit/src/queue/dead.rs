@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use super::{JobId, Queue, ops};
 use crate::engine::{Reply, Request};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::key::Key;
 use crate::observe::Outcome;
 
@@ -121,9 +121,7 @@ impl<T> Queue<T> {
             Ok::<_, Error>(())
         };
         let result = match ended.await {
-            Err(error) if retried > 0 && !error.may_have_written() => {
-                Err(error.with_kind(ErrorKind::OutcomeUnknown))
-            }
+            Err(error) if retried > 0 => Err(error.after_other_writes()),
             ended => ended.map(|()| retried),
         };
         timer.finish(result, |_| Outcome::Released)

@@ -8,12 +8,13 @@ use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 
 use super::id::JobId;
-use super::policy::{Policy, describe};
+use super::policy::Policy;
 use super::{Delivery, Shared, ops};
 use crate::client::Scope;
 use crate::codec;
 use crate::engine::{Answer, Reply, Request, Ticket};
 use crate::error::{BoxError, Error, ErrorKind, Result};
+use crate::failure::describe;
 use crate::key::Key;
 use crate::lease::{Lease, Terms};
 use crate::observe::Outcome;

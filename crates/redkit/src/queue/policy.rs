@@ -5,10 +5,8 @@ use std::fmt;
 use std::time::Duration;
 
 use crate::error::{BoxError, Error, Result};
+use crate::failure::causes;
 use crate::span::Span;
-
-/// The most bytes of an error that a dead letter keeps.
-const LONGEST_ERROR: usize = 4096;
 
 /// As the user gave them.
 #[derive(Clone, Copy, Debug)]
@@ -102,17 +100,6 @@ impl StdError for NoRetry {
     fn source(&self) -> Option<&(dyn StdError + 'static)> {
         self.0.source()
     }
-}
-
-fn causes(error: &BoxError) -> impl Iterator<Item = &(dyn StdError + 'static)> {
-    std::iter::successors(Some(&**error as &dyn StdError), |&error| error.source()).take(32)
-}
-
-/// An error and its causes, as a dead letter keeps them.
-pub(super) fn describe(error: &BoxError) -> String {
-    let mut words = causes(error).map(ToString::to_string).collect::<Vec<_>>().join(": ");
-    words.truncate((0..=LONGEST_ERROR).rfind(|&end| words.is_char_boundary(end)).unwrap_or(0));
-    words
 }
 
 #[cfg(test)]

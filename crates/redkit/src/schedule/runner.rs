@@ -1,10 +1,8 @@
 //! One instance's part in a schedule: look, wait, claim, run.
 
-use std::panic::AssertUnwindSafe;
 use std::pin::pin;
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
-use futures_util::FutureExt;
 use jiff::Timestamp;
 
 use super::calendar::Calendar;
@@ -14,6 +12,7 @@ use super::{Schedule, Tick, ops};
 use crate::client::Scope;
 use crate::engine::Request;
 use crate::error::{BoxError, Error, ErrorKind, Result};
+use crate::failure::{caught, describe};
 use crate::idempotency::{Completion, Stake, WorkState, WorkStatus};
 use crate::key::Key;
 use crate::lease::{self, Lease};
@@ -35,6 +34,11 @@ struct Turn {
     lease: Lease<Stake>,
     due: Timestamp,
     attempt: u32,
+}
+
+enum Try {
+    Won(Turn),
+    AgainIn(Duration),
 }
 
 impl<'a> Runner<'a> {
@@ -76,8 +80,8 @@ impl<'a> Runner<'a> {
         let mut is_failing = false;
         loop {
             let wait = match self.try_turn().await {
-                Ok(Ok(turn)) => return Ok(turn),
-                Ok(Err(wait)) => {
+                Ok(Try::Won(turn)) => return Ok(turn),
+                Ok(Try::AgainIn(wait)) => {
                     is_failing = false;
                     wait
                 }
@@ -96,8 +100,7 @@ impl<'a> Runner<'a> {
         }
     }
 
-    /// A tick, or how long to wait before the next try.
-    async fn try_turn(&mut self) -> Result<Result<Turn, Duration>> {
+    async fn try_turn(&mut self) -> Result<Try> {
         let sight = self.scope.engine().call(Request::new(&ops::LOOK, self.key.clone()), Sight::read).await?;
         self.has_looked = true;
         let was_over = self.plan.over;
@@ -110,21 +113,21 @@ impl<'a> Runner<'a> {
         }
         let (due, attempt) = match step {
             Step::Run { due, attempt } => (due, attempt),
-            Step::Wait(wait) => return Ok(Err(wait)),
+            Step::Wait(wait) => return Ok(Try::AgainIn(wait)),
         };
         let second = due.as_second().to_string();
         let bid = Stake::bid_to_follow(self.scope, self.key.clone(), attempt, second.as_bytes(), self.spans);
         let take = |stake: &Stake| stake.offer(&ops::TAKE).arg(&sight.text);
         let answer = bid.send_in_time(take, |_, reply| reply.is_yes()).await?;
         let turn = answer.reply.is_yes().then(|| Turn { lease: bid.begin(answer.sent), due, attempt });
-        Ok(turn.ok_or(Duration::ZERO))
+        Ok(turn.map_or(Try::AgainIn(Duration::ZERO), Try::Won))
     }
 
     async fn perform(&mut self, turn: Turn, job: impl Future<Output = Result<(), BoxError>>) {
         let (Turn { lease, due, attempt }, key, meter) = (turn, self.key, self.scope.meter());
         meter.count(Outcome::First, 1);
-        let error = match lease.protect(AssertUnwindSafe(job).catch_unwind()).await {
-            Ok(Ok(Ok(()))) => {
+        let error = match lease.protect(caught(job)).await {
+            Ok(Ok(())) => {
                 self.plan.over = Some(due);
                 if let Completion::Unconfirmed(error) | Completion::Rejected(error) =
                     lease.complete(self.scope, &()).await.counted(self.scope)
@@ -133,15 +136,14 @@ impl<'a> Runner<'a> {
                 }
                 return;
             }
-            Ok(Ok(Err(error))) => error,
-            Ok(Err(_panic)) => "the job panicked".into(),
+            Ok(Err(error)) => error,
             Err(lost) => lost.into(),
         };
         if attempt < self.plan.max_attempts {
-            tracing::warn!(%key, %due, attempt, %error, "a tick failed, and will be run again");
+            tracing::warn!(%key, %due, attempt, error = describe(&error), "a tick failed, and will be run again");
         } else {
             meter.count(Outcome::Dead, 1);
-            tracing::error!(%key, %due, attempt, %error, "a tick failed for the last time");
+            tracing::error!(%key, %due, attempt, error = describe(&error), "a tick failed for the last time");
         }
         lease.fail(self.scope).await;
     }

@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 pub use lifetime::Lifetime;
 
 use crate::client::{Redkit, Scope};
-use crate::format::Format;
+use crate::codec::Format;
 use crate::key::Kind;
 use crate::span::DEFAULT_TTL;
 

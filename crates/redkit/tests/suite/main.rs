@@ -14,6 +14,7 @@ mod limit;
 mod list;
 mod lock;
 mod observe;
+mod promises;
 mod queue;
 mod rig_tools;
 mod schedule;

@@ -146,8 +146,6 @@ impl Connection {
         mut client: Outlet<'_>,
     ) -> Result<(), Closed> {
         let mut late_pushes = VecDeque::<(Instant, Bytes)>::new();
-        // While this is set, replies gather unsent.
-        let mut awaiting_push: Option<Arc<Armed>> = None;
         loop {
             let due = late_pushes.front().map(|(due, _)| *due);
             tokio::select! {
@@ -161,17 +159,13 @@ impl Connection {
                             match self.shared.striking(Stage::Push, &push).first().map(|rule| rule.action) {
                                 Some(Action::Delay(delay)) => late_pushes.push_back((at + delay, frame)),
                                 Some(_) => {}
-                                None => {
-                                    client.unsent.extend_from_slice(&frame);
-                                    awaiting_push = None;
-                                }
+                                None => client.unsent.extend_from_slice(&frame),
                             }
                             continue;
                         };
                         if !NOT_RUN.iter().any(|code| frame.starts_with(code)) {
                             for rule in self.shared.striking(Stage::Reply, &request) {
                                 client.obey(&rule, at).await?;
-                                awaiting_push = (rule.action == Action::AwaitPush).then_some(rule).or(awaiting_push);
                             }
                         }
                         client.unsent.extend_from_slice(&frame);
@@ -179,13 +173,9 @@ impl Connection {
                 }
                 () = sleep_until(due.unwrap_or_else(Instant::now).into()), if due.is_some() => {
                     client.unsent.extend(late_pushes.pop_front().into_iter().flat_map(|(_, frame)| frame));
-                    awaiting_push = None;
                 }
-                Some(()) = async { awaiting_push.as_ref()?.lifted().await; Some(()) } => awaiting_push = None,
             }
-            if awaiting_push.is_none() {
-                client.flush().await;
-            }
+            client.flush().await;
         }
         if !self.lost_bytes.load(SeqCst) {
             client.flush().await;
@@ -238,7 +228,7 @@ impl<'a> Outlet<'a> {
     /// Does what `rule` says before a frame that came `at`. Earlier frames are not affected.
     async fn obey(&mut self, rule: &Armed, at: Instant) -> Result<(), Closed> {
         match rule.action {
-            Action::Record | Action::Discard | Action::AwaitPush => {}
+            Action::Record | Action::Discard => {}
             Action::Close => {
                 self.flush().await;
                 return Err(Closed);

@@ -123,11 +123,6 @@ impl Proxy {
         self.arm(Stage::Push, Action::Discard, Match::any(), usize::MAX)
     }
 
-    /// Holds the next matching reply until a push follows on its connection, and sends both in one write.
-    pub fn join_reply_and_push(&self, matching: impl Into<Match>) -> Rule {
-        self.arm(Stage::Reply, Action::AwaitPush, matching, 1)
-    }
-
     /// Closes the connections that have subscribed to a channel, and any that tries to until release.
     pub fn cut_subscribers(&self) -> Rule {
         let subscribing = Match::when(connection::subscribes);
@@ -164,11 +159,6 @@ impl Proxy {
             (link.cut, link.swallowing) = (false, false);
             link.cut_ports.clear();
         });
-    }
-
-    /// How many connections clients have opened so far.
-    pub fn connections_opened(&self) -> u64 {
-        self.shared().opened()
     }
 
     fn arm(&self, stage: Stage, action: Action, matching: impl Into<Match>, most_hits: usize) -> Rule {

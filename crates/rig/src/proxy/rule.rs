@@ -125,7 +125,6 @@ pub(super) enum Action {
     Hold,
     Delay(Duration),
     Discard,
-    AwaitPush,
 }
 
 #[derive(Debug)]

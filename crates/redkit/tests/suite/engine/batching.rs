@@ -3,21 +3,39 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::{join_all, try_join_all};
 use redkit::ErrorKind::Refused;
-use rig::{Match, World, assert_fails, secs, throughout};
+use rig::{Match, Setup, World, assert_fails, eventually, secs, throughout};
 
 const TTL: Duration = secs(600);
 
 #[tokio::test]
 async fn a_lone_call_is_one_request_and_concurrent_calls_travel_together() {
     let world = World::shared().await;
-    let (kit, proxy) = world.proxied().await;
-    let locks = kit.locks("l");
+    // A call that timed out, or a renewal, would be counted too.
+    let (kit, proxy) = world.proxied_with(|client| client.timeout(secs(30))).await;
+    let locks = kit.locks("l").lease(TTL);
     let sent = proxy.record("l:hot");
     let _held = locks.try_lock("hot").await.unwrap().unwrap();
     assert_eq!(sent.hits(), 1);
     let attempts = try_join_all((0..1_000).map(|_| locks.try_lock("hot"))).await.unwrap();
     assert!(attempts.iter().all(Option::is_none));
     assert!(sent.hits() <= 50, "{} requests", sent.hits());
+}
+
+#[tokio::test]
+async fn a_page_of_a_hundred_ids_is_one_round_trip() {
+    let world = World::with(Setup::standalone()).await;
+    let (kit, proxy) = world.proxied_with(|client| client.timeout(secs(30))).await;
+    let (values, ids) = (kit.values::<u32>("v"), Vec::from_iter(0..100));
+    let (sent, held) = (proxy.record(":v:"), proxy.hold_replies(":v:"));
+    let (page, asked) = tokio::join!(values.get_many(&ids), async {
+        eventually(secs(10), "the last id is asked for before any reply", async || {
+            sent.requests().iter().any(|request| request.contains(":v:99"))
+        })
+        .await;
+        held.release();
+        sent
+    });
+    assert_eq!((page.unwrap().len(), asked.hits() <= 2), (100, true), "{:?}", asked.requests());
 }
 
 #[tokio::test]
@@ -72,19 +90,6 @@ async fn every_request_is_one_that_a_managed_service_takes() {
     assert_eq!(attempts.into_iter().flatten().count(), 1);
     kit.close().await;
     assert_eq!(forbidden.hits(), 0, "{:?}", forbidden.requests());
-}
-
-#[tokio::test]
-async fn ids_with_braces_colons_and_stars_share_nothing() {
-    let world = World::shared().await;
-    let kit = world.kit().await;
-    let (values, locks) = (kit.values::<String>("v"), kit.locks("l"));
-    let ids = ["a", "{a}", "{}", "}a{", "a:b", "*"];
-    try_join_all(ids.map(async |id| values.set(id, &id.to_owned(), TTL).await)).await.unwrap();
-    assert_eq!(values.get_many(&ids).await.unwrap(), ids.map(|id| Some(id.to_owned())));
-    for guard in try_join_all(ids.map(|id| locks.try_lock(id))).await.unwrap() {
-        assert!(guard.unwrap().unlock().await.unwrap());
-    }
 }
 
 #[tokio::test]

@@ -65,8 +65,8 @@ async fn a_reply_that_comes_too_late_reaches_no_other_caller() {
 #[tokio::test]
 async fn scripts_that_the_server_forgets_are_sent_again() {
     let world = World::private().await;
-    let (kit, proxy) = world.proxied().await;
-    let locks = kit.locks("l");
+    let (kit, proxy) = world.proxied_with(|client| client.timeout(secs(30))).await;
+    let locks = kit.locks("l").lease(TTL);
     for _ in 0..3 {
         world.flush_scripts().await;
         let guard = locks.try_lock(0).await.unwrap().unwrap();

@@ -17,35 +17,6 @@ async fn works(kit: &Redkit, id: u32) -> bool {
 }
 
 #[tokio::test]
-async fn an_outage_is_an_error_that_names_the_key_and_says_that_nothing_happened() {
-    let world = World::shared().await;
-    let (kit, proxy) = world.proxied().await;
-    let (values, locks) = (kit.values::<u32>("v"), kit.locks("l"));
-    proxy.cut();
-    let (get, many, set, delete, attempt, wait) = tokio::join!(
-        values.get(1),
-        values.get_many(&[2, 3]),
-        values.set_if_absent(4, &1, TTL),
-        values.delete(5),
-        locks.try_lock(6),
-        locks.lock(7),
-    );
-    assert_fails(get.clone(), Unavailable, &world.key("v:1"));
-    assert_fails(get, Unavailable, "127.0.0.1");
-    assert_fails(many, Unavailable, &world.key("v:2"));
-    assert_fails(set, Unavailable, "had no effect");
-    assert_fails(delete, Unavailable, &world.key("v:5"));
-    assert_fails(attempt, Unavailable, &world.key("lock:l:6"));
-    assert_fails(wait, Unavailable, &world.key("lock:l:7"));
-
-    let late =
-        proxy.record(rig::Match::when(|request| ["v:4", "v:5", "l:6"].iter().any(|id| request.contains(id))));
-    proxy.restore();
-    eventually(secs(5), "calls work again", async || works(&kit, 9).await).await;
-    assert_eq!(late.hits(), 0, "a call that had no effect must not be sent later");
-}
-
-#[tokio::test]
 async fn a_link_that_goes_silent_fails_calls_on_time_and_is_replaced() {
     let world = World::shared().await;
     let (kit, proxy) = world.proxied().await;

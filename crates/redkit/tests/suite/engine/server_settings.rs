@@ -6,21 +6,6 @@ use rig::{World, assert_fails, eventually, secs, throughout, within};
 const TTL: Duration = secs(600);
 
 #[tokio::test]
-async fn a_server_that_evicts_refuses_locks_until_the_risk_is_accepted() {
-    let world = World::private_with(&["--maxmemory", "100mb", "--maxmemory-policy", "volatile-lru"]).await;
-    let kit = world.kit().await;
-    for cure in ["volatile-lru", "noeviction", "accept_eviction()"] {
-        assert_fails(kit.locks("l").try_lock(1).await, Refused, cure);
-    }
-    kit.values::<u32>("v").set(1, &1, TTL).await.unwrap();
-
-    let bold = world.builder().accept_eviction().connect().await.unwrap();
-    let guard = bold.locks("l").lease(secs(3)).lock(1).await.unwrap();
-    world.run(("DEL", world.key("lock:l:1"))).await;
-    within(secs(2), "the next renewal finds the key gone", guard.lost()).await;
-}
-
-#[tokio::test]
 async fn a_change_of_policy_is_noticed_and_never_stops_a_renewal_or_a_release() {
     let world = World::private_with(&["--maxmemory-policy", "allkeys-lru"]).await;
     let locks = world.kit().await.locks("l").lease(secs(2));
@@ -34,18 +19,13 @@ async fn a_change_of_policy_is_noticed_and_never_stops_a_renewal_or_a_release() 
 }
 
 #[tokio::test]
-async fn a_full_server_refuses_writes_but_reads_renews_and_releases() {
+async fn a_full_server_refuses_writes_and_still_reads() {
     let world = World::private().await;
-    let kit = world.kit().await;
-    let (values, locks) = (kit.values::<u32>("v"), kit.locks("l").lease(secs(2)));
+    let values = world.kit().await.values::<u32>("v");
     values.set(1, &7, TTL).await.unwrap();
-    let guard = locks.lock(1).await.unwrap();
     world.run_on_primaries(("CONFIG", "SET", "maxmemory", 1)).await;
     assert_fails(values.set(2, &7, TTL).await, Refused, "OOM");
-    assert_fails(locks.try_lock(2).await, Refused, "OOM");
     assert_eq!(values.get(1).await.unwrap(), Some(7));
-    throughout(secs(3), "the lock is renewed", async || guard.is_held()).await;
-    assert!(guard.unlock().await.unwrap());
 }
 
 #[tokio::test]

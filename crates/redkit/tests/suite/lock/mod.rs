@@ -8,6 +8,7 @@ mod input;
 mod leases;
 mod locking;
 mod outages;
+mod promptness;
 mod rw_locks;
 mod semaphores;
 mod storage;

@@ -72,7 +72,7 @@ async fn a_big_value_is_listed_and_logged_but_not_quoted() {
 #[tokio::test]
 async fn a_hot_key_stands_out_among_many_cold_ones() {
     let world = World::shared().await;
-    let kit = world.kit().await;
+    let kit = world.patient_kit().await;
     let values = kit.values::<u8>("user");
     for page in 0..100 {
         let ids = (page * 100..page * 100 + 100).map(|id| if id % 10 == 0 { 0 } else { id });

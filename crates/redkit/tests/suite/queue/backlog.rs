@@ -9,7 +9,7 @@ use super::*;
 #[tokio::test]
 async fn a_backlog_of_ready_and_due_jobs_is_taken_a_bounded_part_at_a_time() {
     let world = shared().await;
-    let queue = patient_kit(&world).await.queue::<u32>("jobs");
+    let queue = world.patient_kit().await.queue::<u32>("jobs");
     queue.push_many(&[1; 10_000]).await.unwrap();
     join_all((0..5000).map(|_| queue.push_after(&2, millis(1))))
         .await

@@ -31,7 +31,7 @@ async fn a_job_goes_from_ready_to_running_to_gone() {
 #[tokio::test]
 async fn jobs_run_in_order_at_concurrency_one() {
     let world = shared().await;
-    let queue = patient_kit(&world).await.queue("jobs");
+    let queue = world.patient_kit().await.queue("jobs");
     let ids = queue.push_many(&numbers(3000)).await.unwrap();
     assert!(ids.len() == 3000 && ids.is_sorted_by(|one, other| one < other));
     let worker = Worker::instant(&queue, 1);
@@ -43,7 +43,7 @@ async fn jobs_run_in_order_at_concurrency_one() {
 #[tokio::test(flavor = "multi_thread", worker_threads = 3)]
 async fn each_job_runs_exactly_once_among_several_workers() {
     let world = shared().await;
-    let queue = patient_kit(&world).await.queue("jobs");
+    let queue = world.patient_kit().await.queue("jobs");
     let workers =
         [Worker::instant(&queue, 64), Worker::instant(&world.kit().await.queue("jobs"), usize::MAX)];
     queue.push_many(&numbers(5000)).await.unwrap();

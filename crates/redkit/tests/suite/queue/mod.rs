@@ -29,11 +29,6 @@ async fn shared() -> World {
     with_queues(World::shared().await)
 }
 
-/// For a test that sends thousands of calls at once, which a debug build on a busy machine cannot do in 2 s.
-async fn patient_kit(world: &World) -> redkit::Redkit {
-    world.builder().timeout(3 * SOON).connect().await.unwrap()
-}
-
 /// The stream of the queue `jobs`, which every test uses.
 fn stream(world: &World) -> String {
     world.key("queue:jobs")

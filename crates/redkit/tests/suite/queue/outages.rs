@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::Instant;
 
-use rig::{Data, Logs, Match, Setup, millis};
+use rig::{Data, Logs, Match, Setup, at_best, millis};
 use tokio::sync::Notify;
 use tokio::time::sleep;
 
@@ -70,7 +71,7 @@ async fn a_stop_while_redis_is_away_ends_and_reports_the_missing_acknowledgement
     drop(worker.stop);
     proxy.swallow();
     gate.notify_one();
-    let result = within(SOON, "the worker stops", worker.task).await.unwrap();
+    let result = within(secs(6), "a timeout of 2 s, and time to spare", worker.task).await.unwrap();
     assert_eq!(result.unwrap_err().key(), Some(&*stream(&world)));
 }
 
@@ -83,11 +84,16 @@ async fn a_worker_outlives_a_long_outage_and_an_empty_restart() {
     assert_eq!(worker.started().await, (1, 1));
     depth_becomes(&queue, [0; 4]).await;
 
-    world.stop();
-    sleep(secs(3)).await;
-    world.heal().await;
-    world.run(("XADD", stream(&world), "*", "job", 2)).await;
-    assert_eq!(worker.started().await, (2, 1));
+    at_best(millis(1250), "a job starts within the longest pause between tries, and a second", async || {
+        world.stop();
+        sleep(secs(3)).await;
+        world.heal().await;
+        world.run(("XADD", stream(&world), "*", "job", 2)).await;
+        let added = Instant::now();
+        assert_eq!(worker.started().await, (2, 1));
+        added.elapsed()
+    })
+    .await;
 
     world.restart(Data::Lost).await;
     world.run(("XADD", stream(&world), "*", "job", 3)).await;
@@ -168,17 +174,17 @@ async fn a_worker_that_has_been_served_outlives_a_refusal() {
 #[tokio::test]
 async fn jobs_are_never_trimmed_and_one_deleted_from_outside_is_logged_as_lost() {
     let (world, logs) = (shared().await, Logs::capture());
-    let queue = patient_kit(&world).await.queue::<u32>("jobs");
+    let queue = world.patient_kit().await.queue::<u32>("jobs");
     queue.push_many(&numbers(10)).await.unwrap();
     let mut held = Vec::new();
     for _ in 0..10 {
         held.push(next(&queue).await);
     }
-    queue.push_many(&[10; 20_000]).await.unwrap();
+    queue.push_many(&[10; 100_000]).await.unwrap();
     world.run(("XDEL", stream(&world), held[3].id().to_string())).await;
     let handed_back = held[5].id();
     drop(held);
-    depth_becomes(&queue, [20_009, 0, 0, 0]).await;
+    depth_becomes(&queue, [100_009, 0, 0, 0]).await;
     world.run(("XDEL", stream(&world), handed_back.to_string())).await;
     for payload in [0, 1, 2, 4, 6, 7, 8, 9, 10] {
         let job = next(&queue).await;

@@ -4,24 +4,23 @@ use std::time::Instant;
 
 use futures_util::future::join_all;
 use redkit::ErrorKind;
-use rig::{Match, Proxy, Rule, assert_fails, drop_points, millis};
+use rig::{Match, Proxy, Rule, assert_fails, at_best, drop_points, millis};
 
 use super::*;
 
 /// Half of the pace at which a consumer looks unprompted.
 const PROMPT: Duration = millis(500);
 
-/// The shortest time from `wake` to the start of a job, each time just after a new blocking read has begun.
-async fn shortest_wait(proxy: &Proxy, worker: &mut Worker, mut wake: impl AsyncFnMut()) -> Duration {
-    let mut waits = Vec::new();
-    for _ in 0..3 {
+/// Checks the time from `wake` to the start of a job, each time just after a new blocking read has begun.
+async fn starts_promptly(proxy: &Proxy, worker: &mut Worker, mut wake: impl AsyncFnMut()) {
+    at_best(PROMPT, "the job starts", async || {
         proxy.record(Match::command("XREAD")).hit().await;
         let woken = Instant::now();
         wake().await;
         worker.started().await;
-        waits.push(woken.elapsed());
-    }
-    waits.into_iter().min().unwrap()
+        woken.elapsed()
+    })
+    .await;
 }
 
 async fn watched_worker(world: &World) -> (Queue<u32>, Proxy, Worker) {
@@ -33,8 +32,7 @@ async fn watched_worker(world: &World) -> (Queue<u32>, Proxy, Worker) {
 async fn an_idle_worker_starts_a_new_job_at_once() {
     let world = shared().await;
     let (queue, proxy, mut worker) = watched_worker(&world).await;
-    let wait = shortest_wait(&proxy, &mut worker, async || _ = queue.push(&1).await.unwrap()).await;
-    assert!(wait < PROMPT, "{wait:?}");
+    starts_promptly(&proxy, &mut worker, async || _ = queue.push(&1).await.unwrap()).await;
 }
 
 #[tokio::test]
@@ -43,8 +41,12 @@ async fn an_idle_worker_starts_a_delayed_job_on_time_though_a_later_one_came_fir
     let (queue, proxy, mut worker) = watched_worker(&world).await;
     queue.push_after(&0, secs(3600)).await.unwrap();
     let push = async || _ = queue.push_after(&1, millis(50)).await.unwrap();
-    let wait = shortest_wait(&proxy, &mut worker, push).await;
-    assert!(millis(50) <= wait && wait < PROMPT, "{wait:?}");
+    starts_promptly(&proxy, &mut worker, push).await;
+
+    let pushed = Instant::now();
+    push().await;
+    worker.started().await;
+    assert!(pushed.elapsed() >= millis(50), "it started early");
     depth_becomes(&queue, [0, 1, 0, 0]).await;
 }
 
@@ -52,11 +54,10 @@ async fn an_idle_worker_starts_a_delayed_job_on_time_though_a_later_one_came_fir
 async fn an_idle_worker_starts_a_dropped_job_at_once() {
     let world = shared().await;
     let queue = world.kit().await.queue::<u32>("jobs");
-    queue.push_many(&numbers(3)).await.unwrap();
-    let mut held = join_all((0..3).map(|_| next(&queue))).await;
+    queue.push_many(&numbers(10)).await.unwrap();
+    let mut held = join_all((0..10).map(|_| next(&queue))).await;
     let (_, proxy, mut worker) = watched_worker(&world).await;
-    let wait = shortest_wait(&proxy, &mut worker, async || drop(held.pop())).await;
-    assert!(wait < PROMPT, "{wait:?}");
+    starts_promptly(&proxy, &mut worker, async || drop(held.pop())).await;
 }
 
 #[tokio::test]
@@ -119,17 +120,15 @@ async fn parked_consumers_hold_up_no_other_call_and_end_when_the_client_closes()
     let idle = Worker::instant(&kit.queue("idle"), 1);
     eventually(SOON, "all are parked", async || connections(&reads) >= 11).await;
 
-    let (queue, mut quickest) = (kit.queue::<u32>("jobs"), Duration::MAX);
-    for _ in 0..5 {
-        let began = Instant::now();
-        kit.values::<u32>("value").get(1).await.unwrap();
-        kit.locks("lock").lock(1).await.unwrap().unlock().await.unwrap();
+    let (queue, locks) = (kit.queue::<u32>("jobs"), kit.locks("lock").lease(secs(600)));
+    let hold = locks.hold(1, SOON).await.unwrap();
+    at_best(millis(100), "a read, a renewal and an acknowledgement end", async || {
         queue.push(&1).await.unwrap();
-        next(&queue).await.ack().await.unwrap();
-        quickest = quickest.min(began.elapsed());
-    }
-    // Behind the blocking reads, each of the five calls would take a second or more.
-    assert!(quickest < secs(3), "{quickest:?}");
+        let (job, cache, began) = (next(&queue).await, kit.cache::<u32>("cache"), Instant::now());
+        let _answers = tokio::try_join!(cache.get(1), locks.extend(1, hold.token()), job.ack()).unwrap();
+        began.elapsed()
+    })
+    .await;
     let reads = reads.requests();
     assert!(
         others.requests().iter().all(|other| reads.iter().all(|read| read.connection != other.connection))

@@ -11,7 +11,8 @@ use tokio::time::sleep;
 
 use super::*;
 
-const LEASE: Duration = secs(1);
+/// Short enough to sit out, and long enough for a busy machine to renew in time.
+const LEASE: Duration = millis(1500);
 /// Enough quick jobs before the slow one for the worker to be fetching ahead.
 const SLOW: u32 = 2000;
 const ALL: u32 = 3000;
@@ -48,7 +49,7 @@ fn untried_from(first: u32) -> Vec<(u32, u32)> {
 #[tokio::test]
 async fn on_stop_the_running_job_finishes_and_those_fetched_ahead_go_back_untried() {
     let world = shared().await;
-    let queue = patient_kit(&world).await.queue("jobs");
+    let queue = world.patient_kit().await.queue("jobs");
     let (worker, gate) = stuck_worker(&queue).await;
     drop(worker.stop);
     assert_eq!(drain(&queue, ALL - SLOW - 1).await, untried_from(SLOW + 1));
@@ -62,7 +63,7 @@ async fn on_stop_the_running_job_finishes_and_those_fetched_ahead_go_back_untrie
 #[tokio::test]
 async fn a_dropped_worker_hands_its_jobs_on_and_only_the_running_one_has_spent_an_attempt() {
     let world = shared().await;
-    let queue = patient_kit(&world).await.queue("jobs");
+    let queue = world.patient_kit().await.queue("jobs");
     let (worker, _gate) = stuck_worker(&queue).await;
     worker.task.abort();
     depth_becomes(&queue, [(ALL - SLOW).into(), 0, 0, 0]).await;
@@ -87,9 +88,9 @@ async fn jobs_that_were_handed_back_keep_their_order_however_many_share_a_millis
 #[tokio::test]
 async fn a_job_that_takes_five_leases_runs_once_and_does_not_hold_up_those_fetched_behind_it() {
     let world = shared().await;
-    let queue = patient_kit(&world).await.queue("jobs").lease(LEASE);
+    let queue = world.patient_kit().await.queue("jobs").lease(LEASE);
     let (slow, gate) = stuck_worker(&queue).await;
-    let other = Worker::instant(&world.kit().await.queue("jobs").lease(millis(900)), 1);
+    let other = Worker::instant(&world.kit().await.queue("jobs").lease(LEASE), 1);
     sleep(5 * LEASE).await;
     depth_becomes(&queue, [0, 0, 1, 0]).await;
     gate.notify_one();
@@ -130,7 +131,7 @@ async fn a_killed_workers_job_comes_again_and_its_twins_does_not() {
     let (mut victim, mut twin) = (Child::spawn(&world, "victim"), Child::spawn(&world, "twin"));
     let (victims_job, _) = (victim.hear().await, twin.hear().await);
     victim.kill();
-    let job = next(&queue).await;
+    let job = within(LEASE + secs(3), "a lease, and time to spare", queue.next()).await.unwrap();
     assert_eq!((job.payload().to_string(), job.attempt()), (victims_job, 2));
     job.ack().await.unwrap();
     throughout(LEASE, "the twin keeps its job", async || queue.try_next().await.unwrap().is_none()).await;

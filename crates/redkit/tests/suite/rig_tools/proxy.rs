@@ -5,7 +5,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
-/// A client that shows exactly which bytes arrive together.
+/// A client that shows the bytes as they arrive.
 struct Wire(TcpStream);
 
 impl Wire {
@@ -102,20 +102,14 @@ async fn only_subscribers_are_cut() {
 }
 
 #[tokio::test]
-async fn a_push_can_be_overtaken_or_joined_to_a_reply() {
+async fn a_late_push_is_overtaken_by_a_reply() {
     let (world, proxy) = standalone().await;
     let mut wire = Wire::open(&proxy).await;
     wire.ask("HELLO 3").await;
     wire.ask("CLIENT TRACKING ON").await;
-    let joined = proxy.join_reply_and_push("a");
-    wire.send("GET a").await;
-    joined.hit().await;
-    world.run(("SET", "a", 1)).await;
-    assert!(wire.read().await.starts_with("_\r\n>2\r\n$10\r\ninvalidate"));
-
     wire.ask("GET a").await;
     let late = proxy.delay_pushes(secs(2));
-    world.run(("SET", "a", 2)).await;
+    world.run(("SET", "a", 1)).await;
     late.hit().await;
     assert_eq!(wire.ask("PING").await, "+PONG\r\n");
     assert!(wire.read().await.contains("invalidate"));

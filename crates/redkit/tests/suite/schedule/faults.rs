@@ -22,6 +22,17 @@ async fn the_tick_of_a_killed_runner_is_run_again_by_an_instance_that_starts_lat
 }
 
 #[tokio::test]
+async fn a_schedule_that_is_dropped_drops_its_job_and_hands_the_tick_on_without_waiting_for_its_lease() {
+    let (world, mut fleet) = (World::shared().await, Fleet::new());
+    let instance = fleet.start(every_second(&world.kit().await).lease(secs(600)));
+    let first = fleet.next().await;
+    instance.abort();
+    fleet.start(every_second(&world.kit().await));
+    let second = fleet.next().await;
+    assert_eq!((second.due, second.attempt, first.end.is_closed()), (first.due, 2, true));
+}
+
+#[tokio::test]
 async fn a_runner_that_is_cut_off_drops_its_job_before_another_takes_over() {
     let (world, mut fleet) = (World::shared().await, Fleet::new());
     let (kit, proxy) = world.proxied().await;
@@ -36,8 +47,9 @@ async fn a_runner_that_is_cut_off_drops_its_job_before_another_takes_over() {
 #[tokio::test]
 async fn a_schedule_outlives_outages_and_runs_no_finished_tick_again() {
     let (world, mut fleet) = (World::shared().await, Fleet::new());
-    let (kit, proxy) = world.proxied_with(|client| client.timeout(millis(500))).await;
+    let proxy = world.proxy();
     proxy.cut();
+    let kit = Redkit::builder(&proxy.url(), world.prefix()).timeout(millis(500)).connect_lazily().unwrap();
     fleet.start(every_second(&kit).lease(secs(1)));
     fleet.stays_idle(millis(700)).await;
     proxy.restore();

@@ -1,3 +1,5 @@
+use std::time::Instant;
+
 use super::*;
 
 #[tokio::test]
@@ -20,10 +22,10 @@ async fn each_tick_runs_once_on_one_of_three_instances_and_never_early() {
 async fn a_long_tick_is_not_overlapped_and_is_followed_by_the_newest() {
     let (world, mut fleet) = (World::shared().await, Fleet::new());
     for _ in 0..2 {
-        fleet.start(every_second(&world.kit().await).lease(secs(1)));
+        fleet.start(every_second(&world.kit().await).lease(millis(1500)));
     }
     let long = fleet.next().await;
-    fleet.stays_idle(millis(2100)).await;
+    fleet.stays_idle(millis(2600)).await;
     let due = long.due;
     long.succeed();
     assert!(fleet.next().await.due >= due + 2);
@@ -35,14 +37,17 @@ async fn a_tick_that_fails_or_panics_is_retried_until_its_attempts_are_spent() {
     fleet.start(every_second(&world.kit().await).max_attempts(2));
     let first = fleet.next().await;
     let due = first.due;
+    let failed = Instant::now();
     first.fail();
-    fleet.stays_idle(millis(500)).await;
     let second = fleet.next().await;
+    assert!(failed.elapsed() > millis(900), "there was no pause");
     assert_eq!((second.due, second.attempt), (due, 2));
     drop(second);
     let next = fleet.next().await;
     assert_eq!((next.due > due, next.attempt), (true, 1));
-    assert!(logs.contains("out of paper") && logs.contains("for the last time"), "{}", logs.text());
+    for words in ["out of paper", "panicked: the job panics", "for the last time"] {
+        assert!(logs.contains(words), "{}", logs.text());
+    }
 }
 
 #[tokio::test]
