@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::error::{Error, Result};
+use crate::key::Key;
 
 pub(crate) const LONGEST: Duration = Duration::from_secs(100 * 36_525 * 864);
 /// How long data lives when its caller does not say.
@@ -19,6 +20,12 @@ impl Span {
             return Err(Error::invalid(format_args!("the {what} is zero")));
         }
         Self::or_none(what, duration)
+    }
+
+    /// The lifetime of what is at `key`, which the error names.
+    #[inline]
+    pub(crate) fn ttl(key: &Key, ttl: Duration) -> Result<Self> {
+        Self::positive("ttl", ttl).map_err(|error| error.about(key))
     }
 
     /// A wait, delay or grace, where zero means none.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::error::Result;
-use crate::span::Span;
+use crate::span::{DEFAULT_TTL, Span};
 
 const MOST_JITTER_MS: u64 = 300_000;
 const SHORTEST_LEASE: Duration = Duration::from_millis(250);
@@ -21,7 +21,7 @@ pub(super) struct Durations {
 impl Default for Durations {
     fn default() -> Self {
         Self {
-            ttl: Duration::from_secs(30 * 60),
+            ttl: DEFAULT_TTL,
             absent_ttl: Duration::from_secs(30),
             grace: Duration::ZERO,
             load_timeout: Duration::from_secs(10),

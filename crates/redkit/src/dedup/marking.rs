@@ -19,7 +19,7 @@ pub(super) type Verdicts = SmallVec<[bool; 16]>;
 
 /// Marks `keys`, which must all differ. If it fails or the future is dropped, the marks are taken back.
 pub(super) async fn mark(dedup: &Dedup, keys: &[Key]) -> Result<Verdicts> {
-    let ttl = Span::positive("ttl", dedup.ttl)?;
+    let ttl = Span::ttl(keys.first().map_or_else(|| dedup.scope.stem(), Ok)?, dedup.ttl)?;
     dedup.orphans.clear(dedup.scope.engine(), keys).await?;
     let token = dedup.scope.runtime().tokens.next();
     let tickets = VecDeque::with_capacity(keys.len().min(WINDOW));

@@ -116,7 +116,8 @@ impl<T> Hashes<T> {
     }
 
     fn change(&self, key: Key, command: &str) -> Result<Request> {
-        Ok(Request::new(&ops::WRITE, key).batch_arg(Span::positive("ttl", self.ttl)?).batch_arg(command))
+        let ttl = Span::ttl(&key, self.ttl)?;
+        Ok(Request::new(&ops::WRITE, key).batch_arg(ttl).batch_arg(command))
     }
 
     fn decode_all(&self, reply: Reply, key: &Key) -> Result<HashMap<String, T>> {
@@ -143,7 +144,7 @@ impl Hashes<i64> {
     pub async fn increment(&self, id: impl Id, field: &str, by: i64) -> Result<i64> {
         let request = || {
             let key = self.key_of(&id, field)?;
-            amount::or_zero("size of the step", by.unsigned_abs())?;
+            amount::or_zero("size of the step", by.unsigned_abs()).map_err(|error| error.about(&key))?;
             Ok(self.change(key, "HINCRBY")?.arg(by).arg(field))
         };
         let read = |reply: Reply, key: &Key| codec::decode(key, &reply.bytes(key)?.unwrap_or_default());

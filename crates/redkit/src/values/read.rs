@@ -75,8 +75,9 @@ impl<T> Values<T> {
     /// ```
     pub async fn get_and_extend(&self, id: impl Id, ttl: Duration) -> Result<Option<T>> {
         let request = || {
-            let ttl = Span::positive("ttl", ttl)?;
-            Ok(Request::new(&ops::GET_AND_EXTEND, self.scope.key(&id)?).arg("PX").arg(ttl))
+            let key = self.scope.key(&id)?;
+            let ttl = Span::ttl(&key, ttl)?;
+            Ok(Request::new(&ops::GET_AND_EXTEND, key).arg("PX").arg(ttl))
         };
         self.scope.call(request, |reply, key| self.decode(reply, key), Outcome::found).await
     }

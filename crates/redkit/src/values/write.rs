@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{Values, ops};
 use crate::engine::{Op, Request};
 use crate::error::Result;
-use crate::key::Id;
+use crate::key::{Id, Key};
 use crate::observe::Outcome;
 use crate::span::Span;
 
@@ -53,7 +53,7 @@ impl<T> Values<T> {
     /// **Use with care:** the key stays until someone deletes it. Never make a lock of it, because a
     /// holder that dies would keep it for ever; use [`Locks`](crate::Locks).
     pub async fn set_if_absent_forever(&self, id: impl Id, value: &T) -> Result<bool> {
-        self.create(|| self.storing(&ops::SET_IF_ABSENT, &id, value)).await
+        self.create(|| self.storing(&ops::SET_IF_ABSENT, self.scope.key(&id)?, value)).await
     }
 
     /// Stores the value for `ttl` only if there is one already, and says whether there was. If the future
@@ -65,8 +65,11 @@ impl<T> Values<T> {
     /// Has the value live for `ttl` from now, and says whether there is one. If the future is dropped, the
     /// lifetime may or may not have been set.
     pub async fn expire(&self, id: impl Id, ttl: Duration) -> Result<bool> {
-        let request =
-            || Ok(Request::new(&ops::EXPIRE, self.scope.key(&id)?).arg(Span::positive("ttl", ttl)?));
+        let request = || {
+            let key = self.scope.key(&id)?;
+            let ttl = Span::ttl(&key, ttl)?;
+            Ok(Request::new(&ops::EXPIRE, key).arg(ttl))
+        };
         self.scope.write(request).await
     }
 
@@ -87,15 +90,15 @@ impl<T> Values<T> {
         self.scope.call(|| Ok(set()?.arg("NX")), |reply, _| Ok(reply.is_yes()), Outcome::first).await
     }
 
-    fn storing(&self, op: &'static Op, id: &impl Id, value: &T) -> Result<Request> {
-        let key = self.scope.key(id)?;
+    fn storing(&self, op: &'static Op, key: Key, value: &T) -> Result<Request> {
         let bytes = (self.format.encode)(&key, value)?;
         self.scope.check_size(&key, bytes.len())?;
         Ok(Request::new(op, key).payload(bytes))
     }
 
     fn expiring(&self, op: &'static Op, id: &impl Id, value: &T, ttl: Duration) -> Result<Request> {
-        let ttl = Span::positive("ttl", ttl)?;
-        Ok(self.storing(op, id, value)?.arg("PX").arg(ttl))
+        let key = self.scope.key(id)?;
+        let ttl = Span::ttl(&key, ttl)?;
+        Ok(self.storing(op, key, value)?.arg("PX").arg(ttl))
     }
 }

@@ -79,7 +79,7 @@ async fn bad_input_marks_nothing() {
     let world = World::shared().await;
     let kit = world.kit().await;
     for ttl in [Duration::ZERO, Duration::MAX] {
-        assert_eq!(kit.dedup("event", ttl).is_first(1).await.unwrap_err().kind(), Invalid);
+        rig::assert_fails(kit.dedup("event", ttl).is_first(1).await, Invalid, "dedup:event:1");
     }
     assert_eq!(kit.dedup("a b", secs(9)).split(Vec::<u8>::new()).await.unwrap_err().kind(), Invalid);
     assert_eq!(kit.dedup("event", secs(9)).split(vec!["a", ""]).await.unwrap_err().kind(), Invalid);

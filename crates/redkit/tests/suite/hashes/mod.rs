@@ -121,8 +121,9 @@ async fn bad_fields_lifetimes_and_stored_values_are_errors() {
         assert_eq!(counts.put(1, &field, &1).await.unwrap_err().kind(), Invalid);
     }
     for ttl in [Duration::ZERO, Duration::MAX] {
-        assert_eq!(counts.clone().ttl(ttl).put(1, "a", &1).await.unwrap_err().kind(), Invalid);
+        rig::assert_fails(counts.clone().ttl(ttl).put(1, "a", &1).await, Invalid, "hash:count:1");
     }
+    rig::assert_fails(counts.increment(1, "a", i64::MIN).await, Invalid, "hash:count:1");
     let too_big = "x".repeat(8 * 1024 * 1024 + 1);
     assert_eq!(kit.hashes("count").text().put(1, "a", &too_big).await.unwrap_err().kind(), Invalid);
     assert!(world.keys().await.is_empty());

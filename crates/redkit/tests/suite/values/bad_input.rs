@@ -20,6 +20,7 @@ async fn a_lifetime_is_rounded_up_or_rejected_before_it_is_sent() {
             values.expire(1, ttl).await.map(drop),
             values.get_and_extend(1, ttl).await.map(drop),
         ]
+        .map(|result| result.inspect_err(|error| assert_eq!(error.key(), Some(&*world.key("v:1")))))
         .map(|result| result.map_err(|error| error.kind()))
     };
     let cases = [(0, None), (1, Some("1")), (999_000, Some("1")), (1_500_000, Some("2")), (u64::MAX, None)];
