@@ -20,7 +20,7 @@ impl Formatter for NotingNull<'_> {
 }
 
 /// Whether `value` has a NaN or an infinity. For a type without floats this compiles to next to nothing.
-pub(super) fn any_not_finite<T: Serialize + ?Sized>(value: &T) -> bool {
+pub(crate) fn any_not_finite<T: Serialize + ?Sized>(value: &T) -> bool {
     let found = Cell::new(false);
     // A `Serialize` that works only once may fail now, which says nothing about its floats.
     let _ = value.serialize(Search(&found));

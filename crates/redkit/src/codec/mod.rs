@@ -5,6 +5,7 @@ mod format;
 
 use std::any::type_name;
 
+pub(crate) use floats::any_not_finite;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -23,9 +24,7 @@ pub(crate) fn encode_onto<T: Serialize + ?Sized>(text: &mut Vec<u8>, key: &Key, 
     let mut has_null = false;
     let mut writer = serde_json::Serializer::with_formatter(text, floats::NotingNull(&mut has_null));
     let cause = match value.serialize(&mut writer) {
-        Ok(()) if has_null && floats::any_not_finite(value) => {
-            "it has a float that is NaN or infinite".into()
-        }
+        Ok(()) if has_null && any_not_finite(value) => "it has a float that is NaN or infinite".into(),
         Ok(()) => return Ok(()),
         Err(error) if error.is_data() => "its `Serialize` failed".into(),
         Err(error) => error.to_string(),

@@ -5,6 +5,7 @@ use std::any::type_name;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
+use crate::codec;
 use crate::error::{Error, ErrorKind, Result};
 
 /// The first half of a SHA-256, in hexadecimal.
@@ -16,6 +17,10 @@ impl Fingerprint {
     pub(super) fn of<R: Serialize + ?Sized>(request: &R) -> Result<Self> {
         let hash = || {
             let mut json = serde_json::to_value(request).ok()?;
+            // It has become `null`, and would match other requests.
+            if codec::any_not_finite(request) {
+                return None;
+            }
             json.sort_all_objects();
             let mut hasher = Sha256::new();
             serde_json::to_writer(&mut hasher, &json).ok()?;

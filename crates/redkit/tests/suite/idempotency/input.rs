@@ -28,6 +28,9 @@ async fn bad_ids_names_and_durations_are_invalid_and_send_nothing() {
     }
     let keyed_by_pairs = payments(&kit).request(&HashMap::from([((1, 2), 3)]));
     assert_eq!(kind(keyed_by_pairs.begin("cb").await), ErrorKind::Encode);
+    for amount in [f64::NAN, f64::INFINITY] {
+        assert_eq!(kind(payments(&kit).request(&("EUR", amount)).begin("cb").await), ErrorKind::Encode);
+    }
     assert_eq!(world.keys().await, [""; 0]);
 }
 
