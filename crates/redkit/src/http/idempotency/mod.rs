@@ -58,7 +58,7 @@ impl IdempotencyLayer {
     ///
     /// `owner` says whose request this is, so that nobody can get another's response by guessing their
     /// key. A replay does not reach the inner service, so the owner must have been authenticated by then.
-    /// A request that has a key and no owner (`None`, or an empty id) is answered with 403.
+    /// A request that has a key and no owner (`None`, or an id that is empty or over 1 KiB) gets 403.
     pub fn new<I, F>(kit: &Redkit, name: &str, owner: F) -> Self
     where
         I: Id + 'static,

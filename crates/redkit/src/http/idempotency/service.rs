@@ -18,7 +18,7 @@ use super::{IdempotencyKey, IdempotencyLayer, header};
 use crate::http::problem::{failure, passing_problem, problem};
 use crate::http::{Body, boxed};
 use crate::key::Key;
-use crate::{Begin, BoxError, Claim, Error, ErrorKind};
+use crate::{Begin, BoxError, Claim, Error, ErrorKind, Id};
 
 /// The service that an [`IdempotencyLayer`] makes.
 ///
@@ -99,8 +99,7 @@ impl IdempotencyLayer {
     {
         let refuse = |status, detail: &str| Admission::Answered(problem(status, detail));
         // Checked by itself: beside the key an empty owner would pass, and be shared by all who have none.
-        let Some(owner) = (self.owner)(head).filter(|owner| Key::default().with_id(owner, false).is_ok())
-        else {
+        let Some(owner) = (self.owner)(head).filter(is_id) else {
             return refuse(StatusCode::FORBIDDEN, "An Idempotency-Key is only taken from a known caller.");
         };
         let body = match Limited::new(body, self.max_body_size).collect().await {
@@ -113,7 +112,15 @@ impl IdempotencyLayer {
         };
         let target = head.uri.path_and_query().map_or("", |target| target.as_str());
         let request = (head.method.as_str(), target, hex::encode(Sha256::digest(&body)));
-        Admission::Answered(match self.responses.clone().request(&request).begin((owner, key)).await {
+        let responses = self.responses.clone().request(&request);
+        let begun = if is_id(&(&owner, key)) {
+            responses.begin((owner, key)).await
+        } else {
+            // Too long together. This id has one part, so it is nobody's owner and key.
+            let owner = Key::default().with_id(&owner, true).unwrap_or_default();
+            responses.begin(format!("{} {key}", owner.to_string().trim_start_matches(':'))).await
+        };
+        Admission::Answered(match begun {
             Ok(Begin::First(claim)) => return Admission::First(claim, body),
             Ok(Begin::Done(stored)) => stored.replay().unwrap_or_else(|| {
                 failure(&Error::new(ErrorKind::Decode, "a stored response has a bad status, header or body"))
@@ -129,6 +136,11 @@ impl IdempotencyLayer {
             Err(error) => failure(&error),
         })
     }
+}
+
+/// False if it is empty or too long.
+fn is_id(id: &impl Id) -> bool {
+    Key::default().with_id(id, false).is_ok()
 }
 
 /// Sees the handler out and ends the claim, before the client hears anything that could make it retry.

@@ -267,3 +267,14 @@ async fn the_handler_gets_the_key_without_its_quotes() {
     let reply = site.send("POST /", &[("user", "ada"), ("idempotency-key", r#""a\"1""#)], "").await;
     assert_eq!(reply.body, r#"a"1"#);
 }
+
+#[tokio::test]
+async fn the_longest_owner_can_use_the_longest_key() {
+    let (_world, shop, site) = open().await;
+    let ([ann, bob], key) = (["a", "b"].map(|end| "x".repeat(1023) + end), ":".repeat(255));
+    for (user, key, body) in [(&ann, &*key, 1), (&bob, &key, 2), (&ann, "k", 3), (&ann, &key, 1)] {
+        let reply = site.send("POST /orders", &[("user", user), ("idempotency-key", key)], "").await;
+        assert_eq!(reply.body, format!("order {body}"));
+    }
+    assert_eq!(shop.handled(), 3);
+}
