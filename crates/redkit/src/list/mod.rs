@@ -2,10 +2,13 @@
 
 mod ops;
 mod pop;
+mod receipt;
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::sync::Arc;
 
+use receipt::Receipts;
 use serde::Serialize;
 
 use crate::client::{Redkit, Scope};
@@ -30,13 +33,15 @@ use crate::observe::Outcome;
 /// ```
 pub struct List<T> {
     scope: Scope,
+    receipts: Arc<Receipts>,
     items: PhantomData<fn() -> T>,
 }
 
 impl Redkit {
     /// The list called `name`, at the key `prefix:list:name`.
     pub fn list<T>(&self, name: &str) -> List<T> {
-        List { scope: self.scope(Kind::List, name), items: PhantomData }
+        let scope = self.scope(Kind::List, name);
+        List { receipts: scope.state(Receipts::default), scope, items: PhantomData }
     }
 }
 
@@ -84,7 +89,7 @@ impl<T> List<T> {
 
 impl<T> Clone for List<T> {
     fn clone(&self) -> Self {
-        Self { scope: self.scope.clone(), items: PhantomData }
+        Self { scope: self.scope.clone(), receipts: self.receipts.clone(), items: PhantomData }
     }
 }
 

@@ -1,40 +1,27 @@
-//! Taking items off a list, so that none is lost to a caller who has stopped waiting.
+//! Taking items off a list, so that none is lost with a reply or to a caller who has stopped waiting.
 
-use std::time::{Duration, Instant};
-
-use parking_lot::Mutex;
+use futures_util::FutureExt;
 use serde::de::DeserializeOwned;
 
-use super::{List, ops};
+use super::List;
+use super::receipt::{Receipt, Receipts};
 use crate::client::Scope;
 use crate::codec;
-use crate::engine::{Answer, Engine, Lookout, Reply, Request, Sign};
+use crate::engine::{Answer, Lookout, Reply, Sign, Ticket};
 use crate::error::{Error, ErrorKind, Result};
 use crate::key::Key;
 use crate::observe::Outcome;
 
-/// The most items that one command pops.
+/// The most items that one call to Redis pops.
 const MOST_PER_POP: usize = 1024;
-/// How long an item that nobody received is offered back to an absent server.
-const PUT_BACK_WITHIN: Duration = Duration::from_secs(60);
-/// For so long after one item, `pop` goes for the next without looking first.
-const STREAK: Duration = Duration::from_millis(100);
-
-/// What a client's calls of `pop` on one list share.
-#[derive(Default)]
-struct Waiters {
-    lookout: Lookout,
-    last_served: Mutex<Option<Instant>>,
-}
 
 impl<T: DeserializeOwned> List<T> {
     /// Takes the oldest item. `None` always means that the list is empty.
     ///
     /// An item that does not decode is moved to a list of its own, which the
-    /// [`Decode`](ErrorKind::Decode) error names. After [`OutcomeUnknown`](ErrorKind::OutcomeUnknown) an item
-    /// may have been lost with its reply.
+    /// [`Decode`](ErrorKind::Decode) error names. A lost reply loses no item.
     ///
-    /// Dropping the future puts back any item that it had just taken.
+    /// If the call fails or the future is dropped, any item that it had taken is put back.
     pub async fn try_pop(&self) -> Result<Option<T>> {
         Ok(self.try_pop_many(1).await?.pop())
     }
@@ -56,58 +43,47 @@ impl<T: DeserializeOwned> List<T> {
     ///
     /// Dropping the future puts back any item that it had just taken.
     pub async fn pop(&self) -> Result<T> {
-        let (timer, waiters) = (self.scope.meter().timer(), self.scope.state(Waiters::default));
-        let item = self.wait_and_take(&waiters).await;
-        *waiters.last_served.lock() = item.is_ok().then(Instant::now);
-        timer.finish(item, |_| Outcome::Delivered)
+        let timer = self.scope.meter().timer();
+        timer.finish(self.wait_and_take().await, |_| Outcome::Delivered)
     }
 
-    /// Pops only when an item has just been seen, since a pop sent into an outage could lose one.
-    async fn wait_and_take(&self, waiters: &Waiters) -> Result<T> {
+    async fn wait_and_take(&self) -> Result<T> {
         let (engine, key) = (self.scope.engine(), self.scope.stem()?);
-        let is_streak = waiters.last_served.lock().is_some_and(|served| served.elapsed() < STREAK);
-        if (is_streak || self.is_seen_filled().await?)
-            && let Some(item) = self.take_unless_away().await?
-        {
+        let take_one = async || Ok(engine.ride_out(self.take(1).await).await?.and_then(|mut one| one.pop()));
+        if let Some(item) = take_one().await? {
             return Ok(item);
         }
-        let mut watch = waiters.lookout.lock().await;
+        let lookout = self.scope.state(Lookout::default);
+        let mut watch = lookout.lock().await;
         loop {
-            let is_filled = watch.wait(engine, key, Sign::Item).await || self.is_seen_filled().await?;
-            if is_filled && let Some(item) = self.take_unless_away().await? {
+            let is_filled = watch.wait(engine, key, Sign::Item).await
+                || engine.ride_out(self.length().await).await?.is_some_and(|length| length > 0);
+            if is_filled && let Some(item) = take_one().await? {
                 return Ok(item);
             }
         }
     }
 
-    async fn is_seen_filled(&self) -> Result<bool> {
-        let length = self.scope.engine().ride_out(self.length().await).await?;
-        Ok(length.is_some_and(|length| length > 0))
-    }
-
-    async fn take_unless_away(&self) -> Result<Option<T>> {
-        match self.take(1).await {
-            Err(error) if error.kind() == ErrorKind::Unavailable && !self.scope.engine().is_closed() => {
-                Ok(None)
-            }
-            items => Ok(items?.pop()),
-        }
-    }
-
     async fn take(&self, most: usize) -> Result<Vec<T>> {
         let (scope, key) = (&self.scope, self.scope.stem()?);
-        let mut popped = scopeguard::guard(Vec::new(), |items| put_back(scope.engine(), key, items));
-        let mut failure = pop_into(scope, key, most, &mut popped).await.err();
-        let mut items = Vec::with_capacity(popped.len());
-        for json in scopeguard::ScopeGuard::into_inner(popped) {
-            match codec::decode(key, &json) {
-                Ok(item) => items.push(item),
-                Err(error) => {
-                    let aside = key.helper("undecoded");
-                    put_back(scope.engine(), &aside, vec![json]);
-                    let cause = format!("{}; it was moved to {aside}", error.cause());
-                    failure = Some(Error::new(ErrorKind::Decode, cause).about(key));
+        let mut haul = Haul { scope, key, popped: Vec::new(), under_way: None };
+        let mut failure = haul.pop(&self.receipts, most).await.err();
+        let mut items = Vec::new();
+        for (receipt, popped) in haul.popped.drain(..) {
+            let mut undecoded = Vec::new();
+            for json in popped {
+                match codec::decode(key, &json) {
+                    Ok(item) => items.push(item),
+                    Err(error) => {
+                        undecoded.push(json);
+                        let cause = format!("{}; it was moved to {}", error.cause(), aside(key));
+                        failure = Some(Error::new(ErrorKind::Decode, cause).about(key));
+                    }
                 }
+            }
+            if !undecoded.is_empty() {
+                undecoded.reverse();
+                receipt.put_back(scope.engine(), &aside(key), undecoded);
             }
         }
         match failure {
@@ -119,24 +95,62 @@ impl<T: DeserializeOwned> List<T> {
     }
 }
 
-async fn pop_into(scope: &Scope, key: &Key, most: usize, popped: &mut Vec<Vec<u8>>) -> Result<()> {
-    let undo = || {
-        let (runtime, key) = (scope.runtime().clone(), key.clone());
-        move |answer: Result<Answer>| {
-            answer.into_iter().for_each(|answer| put_back(&runtime.engine, &key, items_of(answer.reply)));
+fn aside(list: &Key) -> Key {
+    list.helper("undecoded")
+}
+
+/// What one call has taken so far. Whatever is still here when it is dropped is put back.
+struct Haul<'a> {
+    scope: &'a Scope,
+    key: &'a Key,
+    popped: Vec<(Receipt, Vec<Vec<u8>>)>,
+    under_way: Option<(Receipt, Ticket)>,
+}
+
+impl Haul<'_> {
+    async fn pop(&mut self, receipts: &Receipts, mut most: usize) -> Result<()> {
+        let engine = self.scope.engine();
+        while most > 0 {
+            let (receipt, asked) = (receipts.issue(self.scope, self.key), most.min(MOST_PER_POP));
+            let ticket = engine.send(receipt.pop(engine, asked));
+            let answer = (&mut self.under_way.insert((receipt, ticket)).1).await;
+            let Some((receipt, _)) = self.under_way.take() else { break };
+            if self.note(receipt, Some(answer))? < asked {
+                break;
+            }
+            most -= asked;
         }
-    };
-    while popped.len() < most {
-        let count = (most - popped.len()).min(MOST_PER_POP);
-        let pop = scope.engine().send(Request::new(&ops::POP, key.clone()).arg(count));
-        let items = items_of(pop.or_on_drop(undo).await?.reply);
-        let is_drained = items.len() < count;
-        popped.extend(items);
-        if is_drained {
-            break;
+        Ok(())
+    }
+
+    /// Keeps the items of `answer`, and says how many it has. A pop without any is ended if a try of it
+    /// may have taken some, or may yet.
+    fn note(&mut self, receipt: Receipt, answer: Option<Result<Answer>>) -> Result<usize> {
+        let (items, is_in_doubt) = match answer {
+            Some(Ok(answer)) => (Ok(items_of(answer.reply)), answer.resent),
+            Some(Err(error)) => (Err(error.clone()), error.kind() == ErrorKind::OutcomeUnknown),
+            None => (Ok(Vec::new()), true),
+        };
+        let count = items.as_ref().map(Vec::len).map_err(Clone::clone);
+        match items {
+            Ok(items) if !items.is_empty() => self.popped.push((receipt, items)),
+            _ if is_in_doubt => receipt.put_back(self.scope.engine(), self.key, Vec::new()),
+            _ => {}
+        }
+        count
+    }
+}
+
+impl Drop for Haul<'_> {
+    fn drop(&mut self) {
+        if let Some((receipt, ticket)) = self.under_way.take() {
+            let _ =
+                self.note(receipt, Some(ticket).filter(Ticket::is_admitted).and_then(Ticket::now_or_never));
+        }
+        for (receipt, items) in self.popped.drain(..).rev() {
+            receipt.put_back(self.scope.engine(), self.key, items);
         }
     }
-    Ok(())
 }
 
 fn items_of(reply: Reply) -> Vec<Vec<u8>> {
@@ -145,14 +159,4 @@ fn items_of(reply: Reply) -> Vec<Vec<u8>> {
         .into_iter()
         .filter_map(|item| if let Reply::Bytes(json) = item { Some(json) } else { None })
         .collect()
-}
-
-/// Makes `items` the next to be popped from `key`, in the background.
-fn put_back(engine: &Engine, key: &Key, items: Vec<Vec<u8>>) {
-    for item in items.into_iter().rev() {
-        engine.insist(
-            Request::new(&ops::PUT_BACK, key.clone()).payload(item),
-            Instant::now() + PUT_BACK_WITHIN,
-        );
-    }
 }

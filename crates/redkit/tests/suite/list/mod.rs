@@ -1,5 +1,7 @@
 //! The plain list.
 
+mod lost_replies;
+
 use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
@@ -20,6 +22,11 @@ async fn shared() -> (World, String) {
     with_list(World::shared().await)
 }
 
+/// The calls that take items, or put them back.
+fn pops() -> Match {
+    Match::when(rig::Request::is_script).and(":list:")
+}
+
 fn spawn_pop(list: &List<u32>) -> JoinHandle<redkit::Result<u32>> {
     let list = list.clone();
     tokio::spawn(async move { list.pop().await })
@@ -31,7 +38,7 @@ async fn popped(pop: JoinHandle<redkit::Result<u32>>) -> u32 {
 
 #[tokio::test]
 async fn items_come_in_order_in_batches_of_any_size() {
-    let (world, _) = shared().await;
+    let (world, key) = shared().await;
     let list = world.kit().await.list::<u32>("items");
     let items: Vec<_> = (0..5000).collect();
     list.push_many(&[]).await.unwrap();
@@ -44,7 +51,7 @@ async fn items_come_in_order_in_batches_of_any_size() {
         taken.extend(batch);
     }
     assert_eq!(taken, items);
-    assert!(list.is_empty().await.unwrap() && world.keys().await.iter().all(|key| !key.contains(":list:")));
+    assert!(list.is_empty().await.unwrap() && !world.keys().await.contains(&key));
 }
 
 #[tokio::test]
@@ -101,16 +108,12 @@ async fn a_pop_dropped_at_any_point_loses_no_item_and_keeps_the_order() {
 }
 
 #[tokio::test]
-async fn a_lost_reply_is_unknown_and_nothing_is_sent_twice() {
+async fn a_push_whose_reply_is_lost_is_unknown_and_is_not_sent_twice() {
     let (world, _) = shared().await;
     let (kit, proxy) = world.proxied().await;
-    let list = kit.list::<u32>("items");
-    list.push_many(&[1, 2]).await.unwrap();
-    let _push = proxy.drop_reply(Match::command("LPUSH"));
+    let (list, _lost) = (kit.list::<u32>("items"), proxy.drop_reply(Match::command("LPUSH")));
     assert_fails(list.push(&3).await, ErrorKind::OutcomeUnknown, "list:items");
-    let _pop = proxy.drop_reply(Match::command("RPOP"));
-    assert_fails(list.pop().await, ErrorKind::OutcomeUnknown, "list:items");
-    assert_eq!(list.try_pop_many(9).await.unwrap(), [2, 3]);
+    assert_eq!(list.try_pop_many(9).await.unwrap(), [3]);
 }
 
 #[tokio::test]
@@ -184,7 +187,7 @@ async fn a_full_server_still_takes_back_an_item_that_nobody_received() {
     let list = kit.list::<u32>("items");
     list.push(&1).await.unwrap();
     world.run_on_primaries(("CONFIG", "SET", "maxmemory", "1")).await;
-    let (held, pop) = (proxy.hold_replies(Match::command("RPOP")), spawn_pop(&list));
+    let (held, pop) = (proxy.hold_replies(pops()), spawn_pop(&list));
     held.hit().await;
     pop.abort();
     pop.await.unwrap_err();
