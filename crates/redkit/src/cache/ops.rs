@@ -20,7 +20,8 @@ pub(super) static CLAIM: Op =
     Op::script(lua!("../lua/clock.lua", "../lua/line.lua", "full.lua", "claim.lua"))
         .slot_keys(&["line"])
         .repeatable();
-pub(super) static RENEW: Op = Op::script(lua!("renew.lua")).renewal();
+/// No `renewal()`: claims are not confirmed, so a stalled replica need not end them.
+pub(super) static RENEW: Op = Op::script(lua!("renew.lua")).repeatable();
 pub(super) static STORE: Op = waking!("store.lua").repeatable();
 /// No `clean_up()`: claims are not confirmed, and it shares their connection.
 pub(super) static RELEASE: Op = waking!("release.lua").repeatable();

@@ -166,3 +166,17 @@ async fn a_first_try_that_arrives_after_its_resend_does_not_bring_a_lease_back()
     source.resume();
     assert_eq!((leader.await.unwrap(), cache.get(7).await.unwrap()), (1, Lookup::Miss));
 }
+
+#[tokio::test]
+async fn invalidating_during_a_long_load_is_no_cause_for_a_warning() {
+    let (world, source, logs) = (World::shared().await, Source::paused(), rig::Logs::capture());
+    let (kit, proxy) = world.proxied().await;
+    let (cache, lease) = (kit.cache("c"), super::source::lease_key(&world, 7));
+    let read = source.spawn_read(&cache, 7);
+    source.reaches(1).await;
+    cache.invalidate(7).await.unwrap();
+    proxy.record(lease).hit().await;
+    rig::throughout(rig::millis(300), "nothing is logged", async || logs.warnings("lease") == 0).await;
+    source.resume();
+    assert_eq!((read.await.unwrap(), cache.get(7).await.unwrap()), (1, Lookup::Miss));
+}
