@@ -9,7 +9,7 @@ use redis::{Pipeline, Value};
 
 use super::batch::{Batch, MOST_ARGS, MOST_CALLS, Sorter, Stationery};
 use super::call::withdrawn;
-use super::confirmation::{self, Confirmation};
+use super::confirmation::{self, Confirmation, Mark};
 use super::dialer::Dialer;
 use super::entry::Entry;
 use super::fates::Fates;
@@ -44,13 +44,24 @@ pub(super) struct Link {
     missed: bool,
     /// The slot in which the last confirmation's mark was written, or where to start looking for one.
     mark_slot: u16,
+    has_been_full: bool,
     shortcuts: Shortcuts,
 }
 
 impl Link {
     pub(super) fn new(node: Arc<Node>, lane: Lane) -> Self {
         let (dialer, queues, flights) = Default::default();
-        Self { node, lane, dialer, queues, flights, missed: false, mark_slot: 0, shortcuts: Shortcuts::new() }
+        Self {
+            node,
+            lane,
+            dialer,
+            queues,
+            flights,
+            missed: false,
+            mark_slot: 0,
+            has_been_full: false,
+            shortcuts: Shortcuts::new(),
+        }
     }
 
     #[inline]
@@ -179,10 +190,12 @@ impl Link {
         let confirmed = batches.iter().find(|batch| replicas > 0 && batch.op.confirmed).map(Batch::first);
         if let Some(entry) = confirmed {
             self.mark_slot = mark_slot.unwrap_or(entry.slot);
-            let mark = stationery.slot_key(&entry.request().key, confirmation::MARK_ROLE, self.mark_slot);
-            // A node that serves no slot yet is still importing its first.
-            let importing = mark_slot.is_none() && entry.asking;
-            confirmation::write(&mut commands, &mark, importing, replicas, rules.settings.timeout);
+            let mark = Mark {
+                key: stationery.slot_key(&entry.request().key, confirmation::MARK_ROLE, self.mark_slot),
+                importing: mark_slot.is_none() && entry.asking,
+                has_been_full: self.has_been_full,
+            };
+            confirmation::write(&mut commands, &mark, replicas, rules.settings.timeout);
         }
         let replicas = confirmed.map_or(0, |_| replicas);
         fates.wake_by(fates.now + rules.settings.timeout);
@@ -250,6 +263,10 @@ impl Link {
             Confirmation::Missing(cause) => Some(cause),
             Confirmation::MarkMisplaced(cause) => {
                 self.mark_slot = fastrand::u16(..crate::topology::SLOTS as u16);
+                Some(cause)
+            }
+            Confirmation::NoRoomForMark(cause) => {
+                self.has_been_full = true;
                 Some(cause)
             }
             Confirmation::NotOffered(words) => {
