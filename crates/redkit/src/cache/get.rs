@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tokio::task::coop::consume_budget;
 
 use super::fill::{Fill, Miss};
 use super::load::failed;
@@ -94,11 +95,13 @@ impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Cache<T> {
         let found = match self.look_nearby(&key) {
             Some(value) => {
                 self.scope.meter().count(Outcome::NearHit, 1);
+                consume_budget().await;
                 Found::Near(value)
             }
             None => {
-                let (timer, is_owed) = (self.scope.meter().timer(), self.shared.owes(&key));
-                let found = self.look(&key, Fallback::None).await;
+                let (began, is_owed) = (Instant::now(), self.shared.owes(&key));
+                let found = self.look(&key, began, Fallback::None).await;
+                let timer = self.scope.meter().timer_from(began);
                 timer
                     .finish(found.map(|found| if is_owed { Found::Nothing } else { found }), Found::outcome)?
             }
@@ -127,13 +130,15 @@ impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Cache<T> {
         let key = self.key(&id)?;
         if let Some(value) = self.look_nearby(&key).filter(|value| value.is_some() || !needs_value) {
             self.scope.meter().count(Outcome::NearHit, 1);
+            // A loop of hits would else never yield, and starve the renewals of its own runtime.
+            consume_budget().await;
             return Ok(value);
         }
         let began = Instant::now();
         let miss = if self.shared.owes(&key) {
             Ok(Miss::direct(key))
         } else {
-            match self.look(&key, Fallback::Loader).await {
+            match self.look(&key, began, Fallback::Loader).await {
                 Ok(Found::Fresh(value)) if value.is_some() || !needs_value => {
                     let outcome = if value.is_some() { Outcome::Hit } else { Outcome::Absent };
                     return self.scope.meter().timer_from(began).finish(Ok(value), |_| outcome);
@@ -169,7 +174,7 @@ impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Cache<T> {
         let (mut misses, mut missed_ids, mut gaps) = (Vec::new(), Vec::new(), Vec::new());
         let mut known = foldhash::HashMap::default();
         for (place, ((found, key), id)) in
-            self.look_all(&keys).await.into_iter().zip(&keys).zip(ids).enumerate()
+            self.look_all(&keys, began).await.into_iter().zip(&keys).zip(ids).enumerate()
         {
             let is_owed = owed.get(place) == Some(&true);
             let outcome = found.as_ref().map_or(Outcome::Miss, Found::outcome);

@@ -2,9 +2,10 @@
 
 use std::any::Any;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
+use tokio::task::coop::consume_budget;
 
 use super::entry::{self, Entry, Stamp};
 use super::near::Near;
@@ -68,7 +69,9 @@ impl<T: Value> Cache<T> {
 
     /// Asks Redis, with a single `GET` unless the entry's age or tags matter.
     #[inline]
-    pub(super) async fn look(&self, key: &Key, fallback: Fallback) -> Result<Found<T>> {
+    pub(super) async fn look(&self, key: &Key, began: Instant, fallback: Fallback) -> Result<Found<T>> {
+        let mandate = self.scope.engine().mandate();
+        mandate.check(began, fallback == Fallback::Loader).await.map_err(|error| error.about(key))?;
         if self.needs_ages() {
             return Box::pin(self.look_with_age(key, fallback)).await;
         }
@@ -80,35 +83,40 @@ impl<T: Value> Cache<T> {
     }
 
     /// Looks for each of `keys`, for a caller with a loader.
-    pub(super) async fn look_all(&self, keys: &[Key]) -> Vec<Result<Found<T>>> {
+    pub(super) async fn look_all(&self, keys: &[Key], began: Instant) -> Vec<Result<Found<T>>> {
         let by_pages = !self.needs_ages() && self.scope.engine().is_one_server();
         if by_pages && keys.len() <= PAGE {
-            return self.look_at_page(keys).await;
+            return self.look_at_page(keys, began).await;
         }
         let mut found = Vec::with_capacity(keys.len());
         for window in keys.chunks(WINDOW) {
             if by_pages {
-                let pages = join_all(window.chunks(PAGE).map(|page| self.look_at_page(page)));
+                let pages = join_all(window.chunks(PAGE).map(|page| self.look_at_page(page, began)));
                 found.extend(pages.await.into_iter().flatten());
             } else {
-                found.extend(self.look_at_each(window).await);
+                found.extend(self.look_at_each(window, began).await);
             }
         }
         found
     }
 
-    async fn look_at_each(&self, keys: &[Key]) -> Vec<Result<Found<T>>> {
+    async fn look_at_each(&self, keys: &[Key], began: Instant) -> Vec<Result<Found<T>>> {
+        consume_budget().await;
         let nearby: Vec<_> = keys.iter().map(|key| self.look_nearby(key)).collect();
         let far = keys.iter().zip(&nearby).filter(|(_, nearby)| nearby.is_none());
-        let far = join_all(far.map(|(key, _)| self.look(key, Fallback::Loader)));
+        let far = join_all(far.map(|(key, _)| self.look(key, began, Fallback::Loader)));
         let mut far = far.await.into_iter();
         nearby.into_iter().filter_map(|value| value.map(Found::Near).map(Ok).or_else(|| far.next())).collect()
     }
 
-    async fn look_at_page(&self, keys: &[Key]) -> Vec<Result<Found<T>>> {
+    async fn look_at_page(&self, keys: &[Key], began: Instant) -> Vec<Result<Found<T>>> {
         let Some((first, rest)) = keys.split_first() else { return Vec::new() };
-        let request = Request::for_page(&ops::PAGE, first, rest);
-        let mut replies = match self.scope.engine().call(request.impatient(), Reply::list).await {
+        let engine = self.scope.engine();
+        let replies = async {
+            engine.mandate().check(began, true).await.map_err(|error| error.about(first))?;
+            engine.call(Request::for_page(&ops::PAGE, first, rest).impatient(), Reply::list).await
+        };
+        let mut replies = match replies.await {
             Ok(replies) => replies.into_iter(),
             Err(error) => return keys.iter().map(|_| Err(error.clone())).collect(),
         };

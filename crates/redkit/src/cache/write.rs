@@ -47,7 +47,8 @@ impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Cache<T> {
 
     /// Removes what is cached for `id`. Call it after the database write has been committed.
     ///
-    /// After `Ok`, no load that began earlier is stored, or handed to a caller that begins later.
+    /// After `Ok`, no load that began earlier is stored, or handed to a caller that begins later. Just
+    /// after a failover it takes up to 2 s longer, until no client reads from the old primary.
     ///
     /// If the call fails or the future is dropped, it is retried in the background, and until it lands
     /// this client takes `id` straight to the loader.
@@ -137,7 +138,11 @@ impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Cache<T> {
 
     async fn counted<R>(&self, write: impl Future<Output = Result<R>>) -> Result<R> {
         let timer = self.scope.meter().timer();
-        timer.finish(write.await, |_| Outcome::Done)
+        let written = write.await;
+        if written.is_ok() {
+            self.scope.engine().mandate().handover().await;
+        }
+        timer.finish(written, |_| Outcome::Done)
     }
 
     fn remove_entry(&self, key: Key, policy: &Policy) -> Invalidation {

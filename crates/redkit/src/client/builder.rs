@@ -169,7 +169,8 @@ impl Builder {
             tls: self.tls.load(target.tls)?,
             timeout: self.settings.timeout,
         };
-        let engine = Engine::start(Topology::start(target.seeds, connector), self.settings, random()?);
+        let engine =
+            Engine::start(Topology::start(target.seeds, connector, &self.prefix), self.settings, random()?);
         let client = Arc::new(Client {
             runtime: Runtime::start(engine, Tokens::new()?, &self.prefix),
             names: Names::new(self.prefix),

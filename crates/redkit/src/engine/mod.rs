@@ -42,7 +42,7 @@ pub(crate) use rules::Settings;
 use crate::error::{Error, Result};
 use crate::key::Key;
 use crate::observe::Observer;
-use crate::topology::{self, Topology};
+use crate::topology::{self, Mandate, Topology};
 pub(crate) use crate::topology::{Tracked, Tracking};
 
 /// How many calls of one long list are under way at once.
@@ -76,6 +76,12 @@ impl Engine {
 
     pub(crate) fn timeout(&self) -> Duration {
         self.topology.timeout()
+    }
+
+    /// What keeps a read from a deposed primary from missing a write that its successor has taken.
+    #[inline]
+    pub(crate) fn mandate(&self) -> &Mandate {
+        &self.topology.mandate
     }
 
     /// Makes a call now. It ends within the timeout.

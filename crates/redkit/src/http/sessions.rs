@@ -101,15 +101,22 @@ impl SessionStore for Sessions {
             let Stored { expires, data } = codec::decode(key, &json)?;
             Ok(Some(Record { id: *id, data: data.into_owned(), expiry_date: expires }))
         };
-        let request = || Ok(Request::new(&LOAD, self.key(id)?));
-        self.scope.call(request, read, Outcome::found).await.map_err(store_error)
+        let (engine, began) = (self.scope.engine(), Instant::now());
+        let loaded = async {
+            let key = self.key(id)?;
+            engine.mandate().check(began, false).await.map_err(|error| error.about(&key))?;
+            engine.call(Request::new(&LOAD, key), read).await
+        };
+        self.scope.meter().timer_from(began).finish(loaded.await, Outcome::found).map_err(store_error)
     }
 
     async fn delete(&self, id: &Id) -> session_store::Result<()> {
         let timer = self.scope.meter().timer();
         let deleted = async {
             let request = Request::new(&DELETE, self.key(id)?);
-            self.scope.engine().insist(request, Instant::now() + LOGOUT_PATIENCE).await.map(drop)
+            self.scope.engine().insist(request, Instant::now() + LOGOUT_PATIENCE).await?;
+            self.scope.engine().mandate().handover().await;
+            Ok(())
         };
         timer.finish(deleted.await, |()| Outcome::Done).map_err(store_error)
     }

@@ -1,7 +1,7 @@
 //! Following a URL that names one node: a single server, or a Cluster recognised from it.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use redis::Value;
@@ -14,7 +14,8 @@ const HEAD_START: Duration = Duration::from_millis(150);
 
 struct Layout {
     primaries: Vec<Address>,
-    replicas: Vec<Address>,
+    /// Each with its primary.
+    replicas: Vec<(Address, Address)>,
     owners: Vec<u16>,
 }
 
@@ -23,13 +24,21 @@ pub(super) async fn follow(seed: Address, mut board: Board) {
     let mut single = None;
     let mut doubted = false;
     loop {
-        let mut failed = false;
+        let (asked, mut failed) = (Instant::now(), false);
         if single.is_none() || doubted {
             match ask_any(witnesses(&board, cluster.as_ref(), &seed)).await {
                 Ok((node, None)) => (single, cluster) = (Some(node), None),
                 Ok((_, Some(layout))) => {
-                    let primaries = layout.primaries.iter().map(|address| board.node(address)).collect();
+                    let primaries: Vec<_> =
+                        layout.primaries.iter().map(|address| board.node(address)).collect();
+                    // Only a newcomer needs the hint: a running client has seen for itself.
+                    for node in primaries.iter().filter(|_| cluster.is_none()) {
+                        if layout.replicas.iter().any(|(_, primary)| primary == node.address()) {
+                            node.health().expect_replica();
+                        }
+                    }
                     board.post(primaries, Some(layout.owners.clone()));
+                    board.vouch(asked);
                     (single, cluster) = (None, Some(layout));
                 }
                 Err(error) => {
@@ -40,6 +49,8 @@ pub(super) async fn follow(seed: Address, mut board: Board) {
         }
         if let Some(node) = &single {
             board.post(vec![node.clone()], None);
+            board.vouch(asked);
+            board.mandate.waive();
         }
         doubted = next_look(&mut board.doubts, failed).await;
     }
@@ -49,7 +60,7 @@ pub(super) async fn follow(seed: Address, mut board: Board) {
 fn witnesses(board: &Board, cluster: Option<&Layout>, seed: &Address) -> Vec<Arc<Node>> {
     let mut addresses: Vec<_> = cluster.iter().flat_map(|layout| &layout.primaries).collect();
     fastrand::shuffle(&mut addresses);
-    addresses.extend(cluster.iter().flat_map(|layout| &layout.replicas));
+    addresses.extend(cluster.iter().flat_map(|layout| &layout.replicas).map(|(replica, _)| replica));
     addresses.push(seed);
     addresses.into_iter().map(|address| board.node(address)).collect()
 }
@@ -119,7 +130,9 @@ fn read_slots(asked: &Address, ranges: &[Value]) -> Option<Layout> {
         let [first, last, primary, replicas @ ..] = range.as_sequence()? else { return None };
         let primary = address(primary)?;
         let owner = layout.primaries.iter().position(|known| *known == primary).unwrap_or_else(|| {
-            layout.replicas.extend(replicas.iter().filter_map(address));
+            layout
+                .replicas
+                .extend(replicas.iter().filter_map(address).map(|replica| (replica, primary.clone())));
             layout.primaries.push(primary);
             layout.primaries.len() - 1
         });

@@ -49,6 +49,8 @@ enum Replicas {
     #[default]
     NotExpected,
     Present,
+    /// The sentinels or the slot map have one, which the node has not shown yet.
+    ReportedSince(Instant),
     MissingSince(Instant),
 }
 
@@ -58,6 +60,8 @@ pub(crate) struct Health {
     /// Sentinel or the Cluster has named another primary in this one's place.
     pub(crate) deposed: bool,
     pub(super) is_replica: bool,
+    /// The working replicas that the sentinels last agreed on, any of which they might promote.
+    pub(super) candidates: usize,
     replicas: Replicas,
 }
 
@@ -72,6 +76,10 @@ impl Health {
         if let Some(is_replica) = info.is_replica() {
             self.is_replica = is_replica;
             self.saw_replicas(!is_replica && info.has_replica());
+            // The reported replica is there, and is still being sent its first copy.
+            if matches!(self.replicas, Replicas::ReportedSince(_)) && info.field("slave0").is_some() {
+                self.replicas = Replicas::NotExpected;
+            }
         }
         if info.field("maxmemory_policy").is_some() {
             self.eviction = info.eviction();
@@ -82,20 +90,22 @@ impl Health {
         match self.replicas {
             _ if any => self.replicas = Replicas::Present,
             Replicas::Present => self.replicas = Replicas::MissingSince(Instant::now()),
-            Replicas::NotExpected | Replicas::MissingSince(_) => {}
+            Replicas::NotExpected | Replicas::ReportedSince(_) | Replicas::MissingSince(_) => {}
         }
     }
 
-    /// Takes a sentinel's word for a replica that the node does not show. To a client that starts during a
+    /// Takes another's word for a replica that the node does not show. To a client that starts during a
     /// failover, a deposed primary would else look like one that never had a replica.
     pub(super) fn expect_replica(&mut self) {
         if !self.expects_replica() {
-            self.replicas = Replicas::MissingSince(Instant::now());
+            self.replicas = Replicas::ReportedSince(Instant::now());
         }
     }
 
     pub(super) fn vouch(&mut self, node: &Address) {
-        if matches!(self.replicas, Replicas::MissingSince(since) if since.elapsed() >= REPLICA_GRACE) {
+        if let Replicas::ReportedSince(since) | Replicas::MissingSince(since) = self.replicas
+            && since.elapsed() >= REPLICA_GRACE
+        {
             tracing::warn!(%node, "no replica for 30 s: writes now count without a replica's confirmation");
             self.replicas = Replicas::NotExpected;
         }

@@ -7,6 +7,7 @@ mod cluster;
 mod connection;
 mod connector;
 mod health;
+mod mandate;
 mod node;
 mod sentinel;
 mod slot;
@@ -28,6 +29,7 @@ pub(crate) use connection::{Connection, server_words};
 pub use connector::Credentials;
 pub(crate) use connector::{Connector, CredentialSource};
 pub(crate) use health::{Eviction, Info};
+pub(crate) use mandate::Mandate;
 pub(crate) use node::Node;
 pub(crate) use slot::{SLOTS, slot_of, tag_for};
 pub(crate) use subscription::subscribe;
@@ -60,20 +62,25 @@ pub(crate) struct Topology {
     connector: Arc<Connector>,
     view: watch::Receiver<View>,
     doubt: watch::Sender<()>,
+    pub(crate) mandate: Arc<Mandate>,
     watcher: AbortOnDropHandle<()>,
 }
 
 impl Topology {
-    pub(crate) fn start(seeds: Seeds, connector: Connector) -> Self {
+    pub(crate) fn start(seeds: Seeds, connector: Connector, prefix: &str) -> Self {
         let connector = Arc::new(connector);
         let (publish, view) = watch::channel(Err(connector.silence(&seeds)));
         let (doubt, doubts) = watch::channel(());
-        let board = Board { connector: connector.clone(), publish, doubts, primaries: HashMap::new() };
+        let (mandate, primaries) = (Arc::new(Mandate::new(view.clone(), connector.timeout)), HashMap::new());
+        let board =
+            Board { connector: connector.clone(), publish, doubts, mandate: mandate.clone(), primaries };
         let watcher = match seeds {
             Seeds::Node(address) => tokio::spawn(cluster::follow(address, board)),
-            Seeds::Sentinels(sentinels) => tokio::spawn(sentinel::follow(sentinels, board)),
+            Seeds::Sentinels(sentinels) => {
+                tokio::spawn(sentinel::follow(sentinels, prefix.to_owned(), board))
+            }
         };
-        Self { connector, view, doubt, watcher: AbortOnDropHandle::new(watcher) }
+        Self { connector, view, doubt, mandate, watcher: AbortOnDropHandle::new(watcher) }
     }
 
     pub(crate) fn timeout(&self) -> Duration {
@@ -137,6 +144,7 @@ impl Topology {
 
     pub(crate) fn stop(&self) {
         self.watcher.abort();
+        self.mandate.waive();
     }
 }
 
@@ -150,6 +158,7 @@ struct Board {
     connector: Arc<Connector>,
     publish: watch::Sender<View>,
     doubts: watch::Receiver<()>,
+    mandate: Arc<Mandate>,
     primaries: HashMap<Address, (Arc<Node>, AbortOnDropHandle<()>)>,
 }
 
@@ -168,16 +177,22 @@ impl Board {
             if !stays {
                 tracing::info!(node = %address, "no longer a primary");
                 node.depose();
+                self.mandate.note_successor(Duration::ZERO);
             }
             stays
         });
         for node in &primaries {
-            node.vouch();
             self.primaries.entry(node.address().clone()).or_insert_with(|| {
                 (node.clone(), AbortOnDropHandle::new(tokio::spawn(node.clone().watch())))
             });
         }
         let _previous = self.publish.send_replace(Ok(Arc::new(Routes { primaries, owners })));
+    }
+
+    /// Those who decide on failovers have named the posted primaries, in answer to a question `asked` then.
+    fn vouch(&self, asked: Instant) {
+        self.primaries.values().for_each(|(node, _)| node.vouch());
+        self.mandate.renew(asked);
     }
 
     /// Routes that were once known stay in use, since they are more likely right than none.

@@ -63,7 +63,19 @@ impl Node {
         }
     }
 
-    /// Sentinel or the Cluster has just named this node primary, or there is nobody to say otherwise.
+    /// Whether all the replicas that might be promoted still follow this node. `WAIT` needs something to
+    /// wait for, and a message on `channel` is replicated, stores nothing, and passes on a full server.
+    pub(super) async fn is_still_followed(&self, channel: &str) -> bool {
+        let (candidates, mut commands) = (self.health().candidates.max(1), redis::pipe());
+        commands.cmd("PUBLISH").arg(channel).arg("");
+        commands.cmd("WAIT").arg(candidates).arg(self.short_wait_ms());
+        matches!(
+            self.ask(commands).await.as_deref(),
+            Ok([Value::Int(_), Value::Int(replicas)]) if *replicas >= candidates as i64
+        )
+    }
+
+    /// Most sentinels or the Cluster have just named this node primary, or there is nobody to say otherwise.
     pub(super) fn vouch(&self) {
         self.health().vouch(&self.address);
     }
@@ -128,10 +140,14 @@ impl Node {
     /// Where `INFO` is denied, a short `WAIT` shows whether there is a replica.
     async fn examine_without_info(&self, connection: &Connection) -> Result<()> {
         let mut commands = redis::pipe();
-        commands.cmd("WAIT").arg(1).arg((self.connector.timeout.as_millis() / 4).clamp(1, 100) as u64);
+        commands.cmd("WAIT").arg(1).arg(self.short_wait_ms());
         if let [Value::Int(replicas)] = connection.send(commands).await?[..] {
             self.health().saw_replicas(replicas > 0);
         }
         Ok(())
+    }
+
+    fn short_wait_ms(&self) -> u64 {
+        (self.connector.timeout.as_millis() / 4).clamp(1, 100) as u64
     }
 }

@@ -3,17 +3,21 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use redis::Value;
 use tokio::sync::{Notify, mpsc, watch};
 use tokio::task::JoinSet;
 
 use super::target::Sentinels;
-use super::{Address, Board, Connection, Connector, next_look, server_words};
-use crate::error::{Error, Result};
+use super::{Address, Board, Connection, Connector, Mandate, POLL_GAP, View, next_look, server_words};
+use crate::error::{Error, ErrorKind, Result};
 
 /// The leader announces a promotion some time before it announces the switch.
 const EVENTS: [&str; 2] = ["+promoted-slave", "+switch-master"];
+
+/// How soon before the mandate ends the replicas are asked. The sentinels renew it earlier if they can.
+const LAST_CALL: Duration = Duration::from_millis(300);
 
 type Fields = HashMap<String, String>;
 
@@ -21,11 +25,14 @@ type Fields = HashMap<String, String>;
 struct Opinion {
     epoch: u64,
     primary: Address,
-    /// The sentinel takes that primary to have a working replica.
-    has_replica: bool,
+    /// How many working replicas the sentinel takes that primary to have.
+    replicas: usize,
+    /// For how long, at least, the sentinel has named it.
+    age: Duration,
+    asked: Instant,
 }
 
-pub(super) async fn follow(sentinels: Sentinels, mut board: Board) {
+pub(super) async fn follow(sentinels: Sentinels, prefix: String, mut board: Board) {
     let sentinels = Arc::new(sentinels);
     let (report, mut reports) = mpsc::channel(sentinels.addresses.len().max(1));
     let mut listeners = JoinSet::new();
@@ -38,17 +45,24 @@ pub(super) async fn follow(sentinels: Sentinels, mut board: Board) {
         };
         listeners.spawn(listener.run(board.doubts.clone()));
     }
-    let mut opinions = HashMap::new();
+    listeners.spawn(ask_replicas(board.publish.subscribe(), board.mandate.clone(), prefix));
+    let mut opinions: HashMap<_, Result<Opinion>> = HashMap::new();
     let mut followed: Option<Opinion> = None;
     while let Some((sentinel, opinion)) = reports.recv().await {
+        // A sentinel that was late to hear of a successor has vouched for the old primary until then.
+        if let Ok(new) = &opinion
+            && !matches!(opinions.get(&sentinel), Some(Ok(old)) if old.primary == new.primary)
+        {
+            board.mandate.note_successor(new.age);
+        }
         opinions.insert(sentinel, opinion);
         let newest = opinions.values().flatten().max_by_key(|opinion| opinion.epoch);
         let all_heard = opinions.len() >= sentinels.addresses.len();
         let Some(newest) = newest else {
             // A wrong password says more than a dead sentinel does.
             let errors = opinions.values().filter_map(|opinion| opinion.as_ref().err());
-            let telling = errors.max_by_key(|error| error.kind() == crate::ErrorKind::Refused).cloned();
-            let hopeful = |error: Error| error.with_kind(crate::ErrorKind::Unavailable);
+            let telling = errors.max_by_key(|error| error.kind() == ErrorKind::Refused).cloned();
+            let hopeful = |error: Error| error.with_kind(ErrorKind::Unavailable);
             telling
                 .into_iter()
                 .for_each(|error| board.post_failure(if all_heard { error } else { hopeful(error) }));
@@ -59,11 +73,36 @@ pub(super) async fn follow(sentinels: Sentinels, mut board: Board) {
         let is_news = |old: &Opinion| newest.epoch >= old.epoch || newest.primary == old.primary || unanimous;
         if followed.as_ref().is_none_or(is_news) {
             let node = board.node(&newest.primary);
-            if newest.has_replica {
+            if newest.replicas > 0 {
                 node.health().expect_replica();
             }
-            board.post(vec![node], None);
+            board.post(vec![node.clone()], None);
+            // A minority may be cut off together with a primary that the others have replaced.
+            let agreeing = opinions.values().flatten().filter(|opinion| opinion.primary == newest.primary);
+            let mut asked: Vec<_> = agreeing.map(|opinion| opinion.asked).collect();
+            asked.sort_unstable();
+            if let Some(&asked) = asked.iter().rev().nth(sentinels.addresses.len() / 2) {
+                node.health().candidates = newest.replicas;
+                board.vouch(asked);
+            }
             followed = Some(newest.clone());
+        }
+    }
+}
+
+/// Keeps the mandate going while most sentinels are away: a replica that still follows the primary has
+/// not been promoted.
+async fn ask_replicas(view: watch::Receiver<View>, mandate: Arc<Mandate>, prefix: String) {
+    let channel = format!("{prefix}:aux:confirm");
+    tokio::time::sleep(POLL_GAP).await;
+    loop {
+        tokio::time::sleep(POLL_GAP).await;
+        let asked = Instant::now();
+        let primary = view.borrow().as_ref().ok().and_then(|routes| routes.primaries.first().cloned());
+        if let Some(primary) = primary.filter(|_| !mandate.covers(asked + LAST_CALL))
+            && primary.is_still_followed(&channel).await
+        {
+            mandate.renew(asked);
         }
     }
 }
@@ -96,7 +135,7 @@ impl Listener {
     }
 
     async fn ask(&self, connection: &mut Option<Connection>, event: &Arc<Notify>) -> Result<Opinion> {
-        let service = &self.sentinels.service;
+        let (service, asked) = (&self.sentinels.service, Instant::now());
         let mut commands = redis::pipe();
         commands.cmd("SENTINEL").arg("MASTER").arg(service);
         // During a failover only this command names the new primary.
@@ -119,22 +158,27 @@ impl Listener {
         match connection.send(commands).await?.as_slice() {
             [Value::ServerError(error), ..] => Err(refusal(&server_words(error))),
             [details, primary, replicas, ..] => {
-                self.read(details, primary, replicas).ok_or_else(|| refusal("no primary is known"))
+                self.read(details, primary, replicas, asked).ok_or_else(|| refusal("no primary is known"))
             }
             _ => Err(refusal("no reply")),
         }
     }
 
-    fn read(&self, details: &Value, primary: &Value, replicas: &Value) -> Option<Opinion> {
+    fn read(&self, details: &Value, primary: &Value, replicas: &Value, asked: Instant) -> Option<Opinion> {
         let details: Fields = redis::from_redis_value_ref(details).ok()?;
         let (host, port): (String, u16) = redis::from_redis_value_ref(primary).ok()?;
         let epoch = details.get("config-epoch")?.parse().ok()?;
         // Between a promotion and the switch, the details and the replicas are still the old primary's.
         let is_current = *details.get("ip")? == host && details.get("port")?.parse() == Ok(port);
-        let mut replicas = replicas.as_sequence().unwrap_or_default().iter();
-        let has_replica =
-            is_current && replicas.any(|one| redis::from_redis_value_ref(one).is_ok_and(is_working));
-        Some(Opinion { epoch, primary: self.address.announced(&host, port), has_replica })
+        let replicas = replicas.as_sequence().filter(|_| is_current).unwrap_or_default().iter();
+        let replicas = replicas.filter(|one| redis::from_redis_value_ref(one).is_ok_and(is_working)).count();
+        let age = match details.get("role-reported-time").and_then(|millis| millis.parse().ok()) {
+            // No failover has ever happened.
+            _ if is_current && epoch == 0 => Duration::MAX,
+            Some(millis) if is_current => Duration::from_millis(millis),
+            _ => Duration::ZERO,
+        };
+        Some(Opinion { epoch, primary: self.address.announced(&host, port), replicas, age, asked })
     }
 }
 

@@ -165,7 +165,10 @@ async fn keep_asking(
         for replies in asks.await {
             replies?.iter().try_for_each(check)?;
         }
-        members.into_iter().for_each(|member| member.vouch(pinged));
+        // A deposed primary answers pings too, and tells of no change made at its successor.
+        if topology.mandate.check(pinged, true).await.is_ok() {
+            members.into_iter().for_each(|member| member.vouch(pinged));
+        }
         let any_closed = select_all(connections.iter().map(|connection| Box::pin(connection.closed())));
         tokio::select! {
             _ = any_closed => break,

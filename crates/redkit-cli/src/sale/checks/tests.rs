@@ -48,7 +48,7 @@ fn sound_history() -> Vec<Event> {
 }
 
 /// The rows that are broken.
-fn broken(extra: Option<Event>, change: impl FnOnce(&mut Audit)) -> Vec<Option<Trade>> {
+fn broken(extra: impl IntoIterator<Item = Event>, change: impl FnOnce(&mut Audit)) -> Vec<Option<Trade>> {
     let mut record = Record::default();
     sound_history().into_iter().for_each(|event| record.add(0, event));
     extra.into_iter().for_each(|event| record.add(1, event));
@@ -87,6 +87,12 @@ fn one_wrong_event_breaks_its_row() {
     for (trade, event) in wrongs {
         assert_eq!(broken(Some(event.clone()), |_| {}), [Some(trade)], "{event:?}");
     }
+}
+
+#[test]
+fn a_failover_excuses_no_stale_read() {
+    let stale = Read { product: 1, version: 1, asked: 101, near: false };
+    assert_eq!(broken([Failover { from: 0, until: SECOND }, stale], |_| {}), [Some(Trade::Products)]);
 }
 
 #[test]

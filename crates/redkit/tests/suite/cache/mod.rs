@@ -3,6 +3,7 @@
 mod bad_input;
 mod batches;
 mod entries;
+mod failover;
 mod guarded;
 mod invalidation;
 mod loads;

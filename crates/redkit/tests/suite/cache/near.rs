@@ -206,3 +206,22 @@ async fn room_for_one_entry_keeps_one() {
     cache.set(7, &1).await.unwrap();
     warm(&cache, 7).await;
 }
+
+#[tokio::test]
+async fn a_loop_of_hits_lets_other_tasks_run() {
+    let (world, source) = (World::shared().await, Source::new());
+    let cache = world.kit().await.cache("c").near(10);
+    source.read(&cache, 7).await;
+    for call in ["get", "get_or_load", "get_or_load_many"] {
+        warm(&cache, 7).await;
+        let other = tokio::spawn(async {});
+        for _ in 0..1000 {
+            match call {
+                "get" => drop(cache.get(7).await),
+                "get_or_load" => _ = source.read(&cache, 7).await,
+                _ => _ = source.read_many(&cache, &[7]).await,
+            }
+        }
+        assert!(other.is_finished(), "{call}");
+    }
+}

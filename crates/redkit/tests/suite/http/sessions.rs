@@ -150,3 +150,17 @@ async fn a_record_is_plain_json_that_lives_until_its_date() {
     store.save(&record).await.unwrap();
     assert_eq!(store.load(&record.id).await.unwrap(), None);
 }
+
+#[tokio::test]
+async fn a_logout_holds_for_a_client_that_has_not_heard_of_a_failover() {
+    let world = World::with(rig::Setup::sentinel()).await;
+    let (kit, proxy) = world.proxied().await;
+    let (unaware, aware) = (Sessions::new(&kit, "session"), Sessions::new(&world.kit().await, "session"));
+    let expiry_date = OffsetDateTime::now_utc() + Duration::hours(1);
+    let mut record = Record { id: Id(0), data: Default::default(), expiry_date };
+    unaware.create(&mut record).await.unwrap();
+    world.sentinels().iter().for_each(|sentinel| proxy.cut_node(sentinel));
+    world.fail_over("").await;
+    aware.delete(&record.id).await.unwrap();
+    assert!(unaware.load(&record.id).await.is_err());
+}

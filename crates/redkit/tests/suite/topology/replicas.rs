@@ -98,10 +98,10 @@ async fn confirmation_lapses_with_a_warning_after_thirty_seconds_without_a_repli
 }
 
 #[tokio::test]
-async fn confirmation_does_not_lapse_while_no_sentinel_vouches_for_the_primary() {
+async fn confirmation_does_not_lapse_while_only_a_minority_of_the_sentinels_names_the_primary() {
     let world = World::with(Setup::sentinel()).await;
     let (kit, proxy) = world.proxied().await;
-    world.sentinels().iter().for_each(|sentinel| proxy.cut_node(sentinel));
+    world.sentinels().iter().skip(1).for_each(|sentinel| proxy.cut_node(sentinel));
     assert_eq!(time_to_lapse(&world, &kit).await, None);
     proxy.restore();
     eventually(secs(3), "it lapses now", async || kit.locks("l").try_lock(2).await.is_ok()).await;
@@ -155,4 +155,40 @@ async fn a_url_that_leads_to_a_replica_fails_writes_until_it_is_promoted() {
     assert_fails(attempt, Unavailable, "READONLY");
     replica.run(("REPLICAOF", "NO", "ONE")).await;
     assert!(locks.try_lock(1).await.unwrap().is_some());
+}
+
+#[tokio::test]
+async fn a_full_server_confirms_what_its_replica_has_and_nothing_else() {
+    let world = with_replica().await;
+    let limit = async |bytes: u32| world.run_on_primaries(("CONFIG", "SET", "maxmemory", bytes)).await;
+    let records = |kit: Redkit| kit.idempotency::<u32>("i");
+    let (one, other) = (records(world.kit().await), records(world.kit().await));
+    one.run(1, async || Ok::<_, redkit::Error>(7)).await.unwrap();
+    limit(1).await;
+    assert_eq!(one.begin(1).await.unwrap(), redkit::Begin::Done(7));
+
+    limit(0).await;
+    world.replica("").await.freeze();
+    world.run(("SET", world.key("idempotency:i:2"), "done 1 - 8", "EX", 600)).await;
+    limit(1).await;
+    assert_fails(other.begin(2).await, OutcomeUnknown, "replicas");
+}
+
+#[tokio::test]
+async fn a_cluster_client_that_starts_during_a_takeover_is_granted_no_lock_by_the_old_primary() {
+    let world = World::with(Setup::cluster().replicated()).await;
+    let key = world.key("lock:l:1");
+    let (old, replica) = (world.primary(&key).await, world.replica(&key).await);
+    eventually(secs(20), "the slot map has the replica", async || {
+        let map: rig::redis::Value = old.query(("CLUSTER", "SLOTS")).await;
+        format!("{map:?}").contains(&format!("int({})", replica.port()))
+    })
+    .await;
+    // All that the old primary sees of a takeover, until the news reaches it.
+    replica.freeze();
+    old.run(("CLIENT", "KILL", "TYPE", "replica")).await;
+    let url = format!("redis://127.0.0.1:{}", old.port());
+    let newcomer = Redkit::connect(&url, world.prefix()).await.unwrap();
+    assert_fails(newcomer.locks("l").try_lock(1).await, OutcomeUnknown, "replicas");
+    world.heal().await;
 }

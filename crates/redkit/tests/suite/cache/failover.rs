@@ -1,0 +1,98 @@
+//! While a primary is being replaced, or its replica or sentinels are away.
+
+use std::time::Instant;
+
+use redkit::ErrorKind::Unavailable;
+use redkit::{Lookup, Redkit};
+use rig::{Match, Proxy, Setup, World, assert_fails, eventually, millis, secs, throughout, within};
+
+use super::source::{Source, hit, warm};
+
+/// A client that can reach only the first `heard` sentinels.
+async fn hearing(world: &World, heard: usize) -> (Redkit, Proxy) {
+    let (kit, proxy) = world.proxied().await;
+    world.sentinels().iter().skip(heard).for_each(|sentinel| proxy.cut_node(sentinel));
+    (kit, proxy)
+}
+
+#[tokio::test]
+async fn a_client_that_has_not_heard_of_a_failover_reads_no_invalidated_value() {
+    let (world, source) = (World::with(Setup::sentinel()).await, Source::new());
+    let (unaware, _proxy) = hearing(&world, 0).await;
+    let (far, near) = (unaware.cache("c"), unaware.cache("near").near(10));
+    assert_eq!((source.read(&far, 7).await, source.read(&near, 7).await), (1, 1));
+    warm(&near, 7).await;
+    let aware = world.kit().await;
+    world.fail_over("").await;
+
+    source.write(2);
+    aware.cache::<u32>("c").invalidate(7).await.unwrap();
+    assert_eq!((source.read(&far, 7).await, source.read_many(&far, &[7]).await), (2, vec![2]));
+    aware.cache::<u32>("near").invalidate(7).await.unwrap();
+    tokio::time::sleep(secs(1)).await;
+    assert_eq!(source.read(&near, 7).await, 2);
+    assert_fails(far.get(7).await, Unavailable, "still the primary");
+}
+
+#[tokio::test]
+async fn a_client_that_starts_just_after_a_failover_waits_for_the_unaware_too() {
+    let (world, source) = (World::with(Setup::sentinel()).await, Source::new());
+    let (unaware, _proxy) = hearing(&world, 0).await;
+    source.read(&unaware.cache("c"), 7).await;
+    world.fail_over("").await;
+    world.kit().await.cache::<u32>("c").set(7, &2).await.unwrap();
+    source.write(2);
+    assert_eq!(source.read(&unaware.cache("c"), 7).await, 2);
+
+    world.heal().await;
+    let (cache, began) = (world.kit().await.cache::<u32>("c"), Instant::now());
+    cache.invalidate(7).await.unwrap();
+    assert!(began.elapsed() < millis(1500), "a later client waits as well");
+}
+
+#[tokio::test]
+async fn hits_go_on_without_the_sentinels_or_without_the_replica_but_not_without_both() {
+    let (world, source) = (World::with(Setup::sentinel()).await, Source::new());
+    let (connected, (cut_off, _proxy)) = (world.kit().await.cache("c"), hearing(&world, 1).await);
+    let cut_off = cut_off.cache::<u32>("c");
+    source.read(&connected, 7).await;
+    throughout(secs(3), "the replica vouches", async || cut_off.get(7).await.unwrap() == hit(1)).await;
+    world.replica("").await.freeze();
+    throughout(secs(2), "the sentinels vouch", async || connected.get(7).await.unwrap() == hit(1)).await;
+    assert_fails(cut_off.get(7).await, Unavailable, "still the primary");
+    source.write(2);
+    let reads = async {
+        for _ in 0..20 {
+            assert_eq!(source.read(&cut_off, 7).await, 2);
+        }
+    };
+    within(secs(3), "loads do not each wait", reads).await;
+    world.heal().await;
+    eventually(secs(5), "hits resume", async || source.read(&cut_off, 7).await == 1).await;
+}
+
+#[tokio::test]
+async fn a_client_that_cannot_read_the_slot_map_does_not_trust_its_old_one() {
+    let world = World::with(Setup::cluster().replicated()).await;
+    let (kit, proxy) = world.proxied().await;
+    let cache = kit.cache::<u32>("c");
+    assert_eq!(cache.get(7).await.unwrap(), Lookup::Miss);
+    let unanswered = proxy.hold_replies(Match::command("CLUSTER"));
+    tokio::time::sleep(secs(2)).await;
+    assert_fails(cache.get(7).await, Unavailable, "still the primary");
+    unanswered.release();
+    eventually(secs(5), "reads resume", async || cache.get(7).await.is_ok()).await;
+}
+
+#[tokio::test]
+async fn a_stalled_replica_does_not_make_a_long_load_run_twice() {
+    let (world, source) = (World::with(Setup::standalone().replicated()).await, Source::paused());
+    let (loading, waiting) = (world.kit().await.cache("c"), world.kit().await.cache("c"));
+    world.replica("").await.freeze();
+    let first = source.spawn_read(&loading, 7);
+    source.reaches(1).await;
+    let second = source.spawn_read(&waiting, 7);
+    throughout(secs(7), "there is one load", async || source.loads().len() == 1).await;
+    source.resume();
+    assert_eq!((first.await.unwrap(), second.await.unwrap()), (1, 1));
+}
