@@ -16,6 +16,8 @@ async fn freeze_replicas(world: &World) {
 async fn no_write_that_must_last_counts_without_a_replica_and_reads_go_on() {
     let world = with_exceptions(World::replicated().await);
     let kit = world.builder().timeout(secs(4)).connect().await.unwrap();
+    // So that no call is stopped by a step that only its first use has.
+    assert_each(&make_all(&kit).await, "it works with a replica", |_, result| result.is_ok());
     let Begin::First(claim) = kit.idempotency("work").lease(secs(600)).begin(1).await.unwrap() else {
         panic!()
     };
