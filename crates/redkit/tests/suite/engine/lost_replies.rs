@@ -74,6 +74,8 @@ async fn scripts_that_the_server_forgets_are_sent_again() {
         assert!(guard.unlock().await.unwrap());
     }
 
+    // From here on the script goes by its digest, however the calls fall into batches.
+    let _first = locks.try_lock("first").await.unwrap();
     // Some batches run, and the others meet a server that has forgotten the script meanwhile.
     let held = proxy.hold_requests(Match::command("EVALSHA").and("l:150"));
     let attempts = join_all((0..600).map(|call| locks.try_lock(call / 2)));
