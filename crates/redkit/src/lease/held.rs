@@ -86,6 +86,11 @@ impl<T: Terms> Lease<T> {
         self.place.take().map(|place| self.runtime.keeper.forget(place)).is_some()
     }
 
+    /// The same lease, for another owner. This one is left detached.
+    pub(crate) fn hand_over(&mut self) -> Self {
+        Self { runtime: self.runtime.clone(), tenure: self.tenure.clone(), place: self.place.take() }
+    }
+
     /// Stops renewing and releases, retrying in the background for as long as the lease could last.
     pub(crate) fn release(&mut self, now: Instant) -> Option<Ticket> {
         let until = now + self.terms().length().duration();

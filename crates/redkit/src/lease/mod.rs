@@ -17,7 +17,7 @@ use tokio_util::task::AbortOnDropHandle;
 pub(crate) use bid::Bid;
 pub(crate) use held::Lease;
 use keeper::Keeper;
-pub(crate) use waiters::{Turn, Waiter, Waiters};
+pub(crate) use waiters::{Room, Waiter, Waiters};
 
 use crate::engine::{Engine, Request};
 use crate::error::{Error, Result};

@@ -3,6 +3,8 @@
 //! A script wakes a client by publishing the key on that client's own channel (`lua/line.lua`). That is
 //! only a hint, so waiters also look again when the lease would end, after a reconnect, and twice a second.
 
+use std::any::Any;
+use std::collections::VecDeque;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
@@ -55,20 +57,42 @@ pub(crate) struct Room {
 pub(crate) struct Turn {
     /// It may have a place in the key's line in Redis, which its last waiter gives up.
     pub(crate) in_line: bool,
-    /// When it last got the key through the line.
-    pub(crate) began: Option<Instant>,
-    /// One of its own tasks holds the key alone, and will ring when it lets go.
-    pub(crate) held_here: bool,
-    /// That task has left the key to the next waiter here, and has woken no other process.
-    pub(crate) passed_on: bool,
+    /// One of its own tasks holds the key and will ring when it lets go. For this long, the next waiter
+    /// leaves it at that and does not ask Redis.
+    pub(crate) held_here: Option<Duration>,
+    /// Leases that holders here have left to the next waiters. Dropping one releases it.
+    left: VecDeque<Box<dyn Any + Send>>,
     /// When the last to try here was let in to share the key. Others who can share it need not queue.
     pub(crate) opened: Option<Instant>,
+}
+
+impl Turn {
+    /// Call it before a look that may give this client a place in line.
+    pub(crate) fn join_line(&mut self) {
+        (self.in_line, self.opened) = (true, None);
+    }
+
+    /// Notes a win through the line, which takes the client out of it.
+    pub(crate) fn won(&mut self, held_here: Option<Duration>, can_share: bool) {
+        (self.in_line, self.held_here, self.opened) = (false, held_here, can_share.then(Instant::now));
+    }
 }
 
 impl Room {
     /// Has the waiters here look again.
     pub(crate) fn ring(&self) {
         self.bell.send_replace(());
+    }
+
+    /// Leaves a lease, in any wrapping, to the waiter at the front.
+    pub(crate) fn leave_lease(&self, lease: impl Any + Send) {
+        self.turn.lock().left.push_back(Box::new(lease));
+        self.ring();
+    }
+
+    pub(crate) fn take_lease<L: Any>(&self) -> Option<L> {
+        let lease = self.turn.lock().left.pop_front()?;
+        lease.downcast().ok().map(|lease| *lease)
     }
 
     /// Shares an outage with those queued behind, who would else each sit out a timeout in turn.
@@ -135,6 +159,11 @@ impl<'a> Waiter<'a> {
         &self.room
     }
 
+    /// How many other tasks of this client wait for the key.
+    pub(crate) fn others(&self) -> usize {
+        self.runtime.waiters.rooms.lock().get(&self.key).map_or(0, |(_, count)| count - 1)
+    }
+
     /// Forgets the rings so far. Call it just before each look at Redis.
     pub(crate) fn about_to_look(&mut self) {
         self.bell.mark_unchanged();
@@ -158,9 +187,9 @@ impl Drop for Waiter<'_> {
         }
         rooms.remove(&self.key);
         waiters.occupied.store(rooms.len(), SeqCst);
-        // Taken, so that a holder who has already found this room passes nothing on to it.
-        let turn = std::mem::take(&mut *self.room.turn.lock());
-        if turn.in_line || turn.passed_on {
+        // A lease that nobody has taken is released here, or if it comes later, when the room is dropped.
+        let in_line = std::mem::take(&mut *self.room.turn.lock()).in_line;
+        if in_line {
             // Sent under the lock, so that it cannot overtake the next waiter's joining.
             let leave = Request::new(&LEAVE, self.key.clone()).batch_arg(&waiters.channel);
             self.runtime.engine.insist(leave, Instant::now() + PLACE_LASTS);

@@ -2,7 +2,8 @@
 -- KEYS: the fence mark, the lines, then one lock for each call
 -- ARGV: lease in ms, manner, the client's channel, then one token for each call
 --   manner: `barge` ignores the line; `defer` yields to it; `queue` yields to it and joins it
--- Reply: the fence; or, if refused, minus the ms after which to look again (0: unknown)
+-- Reply: the fence, which for `queue` is {the lowest, the highest} of several; or, if refused, minus the ms
+--   after which to look again (0: unknown)
 local lines, lease, manner, channel = KEYS[2], ARGV[1], ARGV[2], ARGV[3]
 local calls = #KEYS - 2
 local has_lines = manner ~= 'barge' and anyone_waits(lines)
@@ -14,7 +15,7 @@ if has_lines and calls > 2 then
   for i = 1, #texts do has_lines = has_lines or texts[i] end
 end
 
-if calls > 2 and not has_lines then
+if calls > 2 and not has_lines and manner ~= 'queue' then
   local args, seen, repeated = {digits(calls)}, {}, false
   for i = 1, calls do
     local key = KEYS[i + 2]
@@ -25,7 +26,7 @@ if calls > 2 and not has_lines then
 end
 
 local now = (has_lines or manner == 'queue') and clock_ms()
-local replies, fence = {}
+local replies, fence, lowest = {}
 for i = 1, calls do
   local key, token = KEYS[i + 2], ARGV[i + 3]
   local line = now and read_line(lines, key, now)
@@ -47,8 +48,8 @@ for i = 1, calls do
     replies[i] = taken
   elseif taken then
     if line then leave_line(lines, key, line, channel) end
-    fence = fence or next_fence(KEYS[1])
-    replies[i] = fence
+    if not fence then fence, lowest = next_fence(KEYS[1]) end
+    replies[i] = manner == 'queue' and {lowest, fence} or fence
   end
 end
 return replies

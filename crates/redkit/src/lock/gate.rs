@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::Guard;
 use super::grip::{Grip, Manner, Scripts, Want};
+use super::relay::{Baton, TURN};
 use crate::client::Scope;
 use crate::engine::Reply;
 use crate::error::{Error, ErrorKind, Result};
@@ -54,7 +55,7 @@ impl Gate {
         let timer = self.scope.meter().timer();
         // A stream of readers who passed the line would keep a writer out for ever.
         let manner = if want == Want::Read { Manner::Defer } else { Manner::Barge };
-        let attempt = async { self.attempt(want, &self.scope.key(&id)?, manner).await };
+        let attempt = async { self.attempt(want, &self.scope.key(&id)?, manner, 0).await };
         let guard = attempt.await.map(Attempt::guard);
         timer.finish(guard, |guard| if guard.is_some() { Outcome::Acquired } else { Outcome::Held })
     }
@@ -70,7 +71,7 @@ impl Gate {
             let waits = wait != Some(Duration::ZERO);
             if !waits || self.scope.runtime().waiters.room(&key).is_none() {
                 let manner = if waits { Manner::Defer } else { Manner::Barge };
-                if let Attempt::Won(guard) = self.attempt(want, &key, manner).await? {
+                if let Attempt::Won(guard) = self.attempt(want, &key, manner, 0).await? {
                     return Ok(guard);
                 }
             }
@@ -87,7 +88,7 @@ impl Gate {
     /// `None` at the deadline. An attempt under way then is heard out, so an outage is never `Busy`.
     async fn wait(&self, want: Want, key: &Key, deadline: Option<Instant>) -> Result<Option<Guard>> {
         // Bad input is not left to wait for its turn.
-        self.check(want, key)?;
+        let length = self.check(want, key)?;
         let mut waiter = Waiter::new(self.scope.runtime(), key.clone());
         let room = waiter.room().clone();
         let left = || deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
@@ -103,7 +104,7 @@ impl Gate {
             }
             let Some(front) = front else {
                 // Out of time behind others here. Only Redis can say whether that is because the key is held.
-                return Ok(self.attempt(want, key, Manner::Defer).await?.guard());
+                return Ok(self.attempt(want, key, Manner::Defer, 0).await?.guard());
             };
             let Some(opened) = room.turn.lock().opened.filter(|_| std::mem::take(&mut may_follow)) else {
                 break front;
@@ -111,44 +112,51 @@ impl Gate {
             // The readers who waited with one that got in share its turn, and go all at once.
             drop(front);
             let manner = if queued <= opened { Manner::Barge } else { Manner::Defer };
-            if let Attempt::Won(guard) = self.attempt(want, key, manner).await? {
+            if let Attempt::Won(guard) = self.attempt(want, key, manner, 0).await? {
                 return Ok(Some(guard));
             }
         };
-        waiter.about_to_look();
-        if room.turn.lock().held_here {
-            waiter.pause(Some(left().map_or(LOCAL_HOLD, |left| left.min(LOCAL_HOLD)))).await;
-        }
+        let mut has_paused = false;
         loop {
             waiter.about_to_look();
-            let manner = room.turn.lock().next_manner();
-            match self.attempt(want, key, manner).await.inspect_err(|error| room.note_outage(error))? {
+            if let Some(baton) = Baton::take(&room, want, length, queued) {
+                // Holders here are quick, so their permit will come sooner than another from Redis.
+                room.turn.lock().held_here = Some(if want == Want::Lock { LOCAL_HOLD } else { TURN });
+                return Ok(Some(Guard::new(self.scope.clone(), baton)));
+            }
+            let held_here = room.turn.lock().held_here;
+            if held_here.is_some() && !std::mem::replace(&mut has_paused, true) {
+                waiter.pause(held_here.into_iter().chain(left()).min()).await;
+                continue;
+            }
+            room.turn.lock().join_line();
+            let attempt = self.attempt(want, key, Manner::Queue, waiter.others()).await;
+            match attempt.inspect_err(|error| room.note_outage(error))? {
                 Attempt::Won(guard) => {
-                    room.turn.lock().won(manner, want);
+                    room.turn.lock().won((want == Want::Lock).then_some(LOCAL_HOLD), want == Want::Read);
                     return Ok(Some(guard));
                 }
                 Attempt::Refused(_) if left() == Some(Duration::ZERO) => return Ok(None),
-                Attempt::Refused(_) if manner == Manner::Barge => room.turn.lock().passed_on = false,
                 Attempt::Refused(hint) => waiter.pause(hint.into_iter().chain(left()).min()).await,
             }
         }
     }
 
-    async fn attempt(&self, want: Want, key: &Key, manner: Manner) -> Result<Attempt> {
+    /// `followers` are the waiters here to whom a win may be passed on.
+    async fn attempt(&self, want: Want, key: &Key, manner: Manner, followers: usize) -> Result<Attempt> {
         let (runtime, length) = (self.scope.runtime(), self.check(want, key)?);
         let token = runtime.tokens.signed();
         let is_uncontended_lock = want == Want::Lock && manner != Manner::Queue;
         let grip = Grip { scripts: self.scripts, key: key.clone(), token, length, is_uncontended_lock };
         let bid = Bid::new(runtime, grip);
         let acquire = |grip: &Grip| grip.acquire(manner, runtime.waiters.channel(), want);
-        let answer = bid.send_in_time(acquire, |_, reply| matches!(reply, Reply::Int(1..))).await?;
-        Ok(match answer.reply.int(key)? {
-            fence @ 1.. => {
-                Attempt::Won(Guard::new(self.scope.clone(), bid.won(answer.sent), fence.unsigned_abs()))
-            }
-            0 => Attempt::Refused(None),
-            hint => Attempt::Refused(Some(Duration::from_millis(hint.unsigned_abs()))),
-        })
+        let answer = bid.send_in_time(acquire, |_, reply| fences(reply).is_some()).await?;
+        let Some(fences) = fences(&answer.reply) else {
+            let hint = answer.reply.int(key)?.unsigned_abs();
+            return Ok(Attempt::Refused((hint > 0).then(|| Duration::from_millis(hint))));
+        };
+        let baton = Baton::first(bid.won(answer.sent), fences, followers as u64, want, answer.sent);
+        Ok(Attempt::Won(Guard::new(self.scope.clone(), baton)))
     }
 
     fn check(&self, want: Want, key: &Key) -> Result<Span> {
@@ -156,6 +164,16 @@ impl Gate {
             return Err(Error::invalid("the semaphore has no permits").about(key));
         }
         self.length(key)
+    }
+}
+
+/// The lowest and the highest fence that a reply gives, if it is a win.
+fn fences(reply: &Reply) -> Option<(u64, u64)> {
+    let fence =
+        |reply: &Reply| if let Reply::Int(fence @ 1..) = reply { Some(fence.unsigned_abs()) } else { None };
+    match reply {
+        Reply::List(ends) => fence(ends.first()?).zip(fence(ends.last()?)),
+        single => fence(single).map(|fence| (fence, fence)),
     }
 }
 

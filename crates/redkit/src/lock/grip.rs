@@ -19,10 +19,9 @@ impl Scripts {
         Request::new(self.renew, key).batch_arg(length).arg(token)
     }
 
-    /// `wake`: whether the next client in line is told.
     #[inline]
-    pub(super) fn release(&self, key: Key, token: &[u8], wake: bool) -> Request {
-        Request::new(self.release, key).batch_arg(if wake { "wake" } else { "quiet" }).arg(token)
+    pub(super) fn release(&self, key: Key, token: &[u8]) -> Request {
+        Request::new(self.release, key).arg(token)
     }
 }
 
@@ -74,11 +73,6 @@ impl Grip {
             Want::Write => request.batch_arg("write"),
         }
     }
-
-    #[inline]
-    pub(super) fn release_and(&self, wake: bool) -> Request {
-        self.scripts.release(self.key.clone(), self.token.as_bytes(), wake)
-    }
 }
 
 impl Terms for Grip {
@@ -95,7 +89,7 @@ impl Terms for Grip {
     }
 
     fn release(&self) -> Request {
-        let request = self.release_and(true);
+        let request = self.scripts.release(self.key.clone(), self.token.as_bytes());
         if self.is_uncontended_lock { request.usually_deletes() } else { request }
     }
 }

@@ -3,11 +3,10 @@
 use std::fmt;
 use std::time::Instant;
 
-use super::grip::Grip;
+use super::relay::Baton;
 use crate::client::Scope;
 use crate::engine::Ticket;
 use crate::error::Result;
-use crate::lease::Lease;
 use crate::observe::Outcome;
 
 /// Holds a lock, a permit or one side of a read-write lock. It is renewed in the background for as long
@@ -28,13 +27,12 @@ use crate::observe::Outcome;
 #[must_use = "the lock is released when the guard is dropped"]
 pub struct Guard {
     scope: Scope,
-    pub(super) lease: Lease<Grip>,
-    fence: u64,
+    pub(super) held: Baton,
 }
 
 impl Guard {
-    pub(super) fn new(scope: Scope, lease: Lease<Grip>, fence: u64) -> Self {
-        Self { scope, lease, fence }
+    pub(super) fn new(scope: Scope, held: Baton) -> Self {
+        Self { scope, held }
     }
 
     /// A number above that of every earlier holder. It fits an SQL `BIGINT`.
@@ -42,18 +40,18 @@ impl Guard {
     /// Store it with each write and refuse lower ones (`WHERE fence <= $1`): nothing else stops a holder
     /// that was paused for longer than its lease.
     pub fn fence(&self) -> u64 {
-        self.fence
+        self.held.fence
     }
 
     /// Whether the lock can still be trusted. This turns false before anyone else can take the lock over,
     /// and never turns true again. It reads the clock, and asks Redis nothing.
     pub fn is_held(&self) -> bool {
-        self.lease.is_held()
+        self.held.lease.is_held()
     }
 
     /// Resolves once the lock can no longer be trusted. Dropping the future changes nothing.
     pub async fn lost(&self) {
-        self.lease.lost().await;
+        self.held.lease.lost().await;
     }
 
     /// Releases the lock, and tells whether it was held to the end: `false` means that it had been lost.
@@ -61,35 +59,40 @@ impl Guard {
     /// If the future is dropped or fails, the release goes on in the background.
     pub async fn unlock(mut self) -> Result<bool> {
         let now = Instant::now();
-        let was_held = self.lease.is_held_at(now);
-        let Some(release) = self.release(now) else { return Ok(false) };
-        // A resend finds the lock gone if its first try freed it.
-        let released = release.await.map(|answer| was_held && (answer.reply.is_yes() || answer.resent));
+        let was_held = self.held.lease.is_held_at(now);
+        let released = match self.release(now) {
+            // A resend finds the lock gone if its first try freed it.
+            Some(release) => release.await.map(|answer| was_held && (answer.reply.is_yes() || answer.resent)),
+            None => Ok(was_held),
+        };
         let outcome = |&released: &bool| if released { Outcome::Released } else { Outcome::Lost };
         self.scope.meter().timer_from(now).finish(released, outcome)
     }
 
+    /// `None` if a waiter in this process has it now, and Redis need not be told.
     fn release(&mut self, now: Instant) -> Option<Ticket> {
-        let Some(room) = self.lease.runtime().waiters.room(&self.lease.terms().key) else {
-            return self.lease.release(now);
+        let Some(room) = self.held.lease.runtime().waiters.room(&self.held.lease.terms().key) else {
+            return self.held.lease.release(now);
         };
-        let grip = self.lease.detach().then(|| self.lease.terms())?;
+        if self.held.pass_on(&room, now) {
+            return None;
+        }
         // The turn stays locked until the release is queued, so the waiter that is rung cannot overtake it;
         // rung first, it runs before the dispatcher, and its call leaves in the same flight.
         let mut turn = room.turn.lock();
-        let wake_others = !turn.pass_on(now);
+        turn.held_here = None;
         room.ring();
-        Some(self.scope.engine().insist(grip.release_and(wake_others), now + grip.length.duration()))
+        self.held.lease.release(now)
     }
 }
 
 impl Drop for Guard {
     fn drop(&mut self) {
-        if self.lease.is_attached() {
+        if self.held.lease.is_attached() {
             let now = Instant::now();
             self.scope
                 .meter()
-                .count(if self.lease.is_held_at(now) { Outcome::Released } else { Outcome::Lost }, 1);
+                .count(if self.held.lease.is_held_at(now) { Outcome::Released } else { Outcome::Lost }, 1);
             self.release(now);
         }
     }
@@ -98,8 +101,8 @@ impl Drop for Guard {
 impl fmt::Debug for Guard {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Guard")
-            .field("key", &self.lease.terms().key)
-            .field("fence", &self.fence)
+            .field("key", &self.held.lease.terms().key)
+            .field("fence", &self.held.fence)
             .field("is_held", &self.is_held())
             .finish()
     }

@@ -37,8 +37,8 @@ pub struct Hold {
 
 impl Hold {
     fn instead_of(mut guard: Guard) -> Self {
-        guard.lease.detach();
-        Self { token: guard.lease.terms().token.to_string(), fence: guard.fence() }
+        guard.held.lease.detach();
+        Self { token: guard.held.lease.terms().token.to_string(), fence: guard.fence() }
     }
 
     /// Exactly what the lock's key holds: printable ASCII without spaces or quotes.
@@ -91,7 +91,7 @@ impl Locks {
         let timer = self.gate.scope.meter().timer();
         let released = async {
             let (key, length) = self.checked(&id, token)?;
-            let release = self.gate.scripts.release(key.clone(), token.as_bytes(), true);
+            let release = self.gate.scripts.release(key.clone(), token.as_bytes());
             let answer = self.gate.scope.engine().insist(release, Instant::now() + length.duration()).await?;
             if answer.resent && !answer.reply.is_yes() {
                 let cause = "the lock is no longer held under this token, but a reply was lost on the way";

@@ -60,7 +60,7 @@ impl Gate {
             let key = self.scope.key(&id)?;
             let seen = self.look(key.clone()).await?;
             let releases: Vec<_> =
-                seen.iter().map(|seen| Ok(self.scripts.release(key.clone(), &seen.token, true))).collect();
+                seen.iter().map(|seen| Ok(self.scripts.release(key.clone(), &seen.token))).collect();
             self.scope.engine().call_all(releases.into_iter(), |_, _| Ok(())).await?;
             Ok(seen)
         })

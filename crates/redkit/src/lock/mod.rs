@@ -6,8 +6,8 @@ mod guard;
 mod hold;
 mod holder;
 mod ops;
+mod relay;
 mod shared;
-mod turn;
 
 use std::time::Duration;
 
@@ -79,7 +79,7 @@ impl Locks {
         R: Send,
     {
         let guard = self.gate.enter(Want::Lock, id, Some(wait)).await?;
-        let result = guard.lease.protect(async { work(guard.fence()).await }).await?;
+        let result = guard.held.lease.protect(async { work(guard.fence()).await }).await?;
         // Awaited so that whoever is told of the result finds the lock free. A failure is retried and
         // logged in the background.
         let _released = guard.unlock().await;

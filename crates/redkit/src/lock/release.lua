@@ -1,11 +1,11 @@
 -- Frees the locks that are still held under their tokens.
 -- KEYS: the lines, then one lock for each call
--- ARGV: `wake` to wake the next client in line, or `quiet`; then one token for each call
+-- ARGV: one token for each call
 -- Reply: 1 if freed, 0 if the lock was gone or someone else's; an error for a key of another type
 local calls = #KEYS - 1
 local holders, freed, count = get_all(2, #KEYS), {}, 0
 for i = 1, calls do
-  if holders[i] == ARGV[i + 1] then
+  if holders[i] == ARGV[i] then
     count = count + 1
     freed[count] = KEYS[i + 1]
   end
@@ -13,10 +13,10 @@ end
 local deleted = count > 0 and redis.call('DEL', unpack(freed)) or 0
 
 -- Also for a lock that was gone already: an earlier try may have freed it and woken nobody.
-if ARGV[1] == 'wake' and anyone_waits(KEYS[1]) then
+if anyone_waits(KEYS[1]) then
   local texts, now = redis.pcall('HMGET', KEYS[1], unpack(KEYS, 2)), clock_ms()
   for i = 1, calls do
-    if texts[i] and (not holders[i] or holders[i] == ARGV[i + 1]) then wake_front(parse_line(texts[i], now), KEYS[i + 1]) end
+    if texts[i] and (not holders[i] or holders[i] == ARGV[i]) then wake_front(parse_line(texts[i], now), KEYS[i + 1]) end
   end
 end
 if deleted == calls then return 1 end
@@ -24,7 +24,7 @@ if deleted == calls then return 1 end
 local replies, told = {}, {}
 for i = 1, calls do
   local key = KEYS[i + 1]
-  replies[i] = holders[i] == ARGV[i + 1] and not told[key] and 1 or 0
+  replies[i] = holders[i] == ARGV[i] and not told[key] and 1 or 0
   told[key] = told[key] or replies[i] == 1
   if not holders[i] then replies[i] = redis.pcall('STRLEN', key) end
 end

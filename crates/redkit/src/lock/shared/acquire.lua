@@ -3,7 +3,8 @@
 -- ARGV: lease in ms, manner, the client's channel, want, then one token for each call
 --   manner: `barge` ignores the line; `defer` yields to it; `queue` yields to it and joins it
 --   want: `read`, `write`, or the number of permits
--- Reply: the fence; or, if refused, minus the ms after which to look again
+-- Reply: the fence, which for `queue` is {the lowest, the highest} of several; or, if refused, minus the ms
+--   after which to look again
 local lines, manner, channel, want = KEYS[2], ARGV[2], ARGV[3], ARGV[4]
 local deadline, permits = digits(now + ARGV[1]), tonumber(want)
 local heeds_line = manner == 'queue' or manner == 'defer' and anyone_waits(lines)
@@ -49,7 +50,8 @@ for i = 1, #KEYS - 2 do
 end
 
 if winners[1] then
-  local fence = next_fence(KEYS[1], #winners)
-  for n, i in ipairs(winners) do replies[i] = fence + n - 1 end
+  -- Only one waiter of a client queues for a key, so those calls can have the same fences.
+  local fence, lowest = next_fence(KEYS[1], manner ~= 'queue' and #winners or 1)
+  for n, i in ipairs(winners) do replies[i] = manner == 'queue' and {lowest, fence} or fence + n - 1 end
 end
 return replies

@@ -1,10 +1,10 @@
 -- Takes holders off their rolls.
 -- KEYS: the lines, then one roll for each call
--- ARGV: `wake` to wake the next clients in line, then one token for each call
+-- ARGV: one token for each call
 -- Reply: 1 if released, 0 if the holder was gone
 local replies, freed = {}, {}
 for i = 1, #KEYS - 1 do
-  local key, token = KEYS[i + 1], ARGV[i + 1]
+  local key, token = KEYS[i + 1], ARGV[i]
   local roll = open_roll(key)
   if roll.err then
     replies[i] = roll
@@ -20,7 +20,7 @@ for i = 1, #KEYS - 1 do
   if replies[i] == 1 then freed[key] = true end
 end
 
-if ARGV[1] == 'wake' and next(freed) and anyone_waits(KEYS[1]) then
+if next(freed) and anyone_waits(KEYS[1]) then
   for key in pairs(freed) do wake_front(read_line(KEYS[1], key, now), key) end
 end
 return replies

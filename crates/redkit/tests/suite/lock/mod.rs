@@ -9,6 +9,7 @@ mod leases;
 mod locking;
 mod outages;
 mod promptness;
+mod relay;
 mod rw_locks;
 mod semaphores;
 mod storage;

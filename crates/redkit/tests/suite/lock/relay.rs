@@ -1,0 +1,81 @@
+//! A win is passed among the waiters of one client. A busy machine can end a turn before it is, so each
+//! test plays several rounds.
+
+use std::cell::RefCell;
+
+use futures_util::future::LocalBoxFuture;
+use futures_util::poll;
+
+use super::*;
+
+#[tokio::test]
+async fn waiters_pass_it_on_with_rising_fences_and_fewer_requests_than_holders() {
+    let world = World::shared().await;
+    let (kit, proxy) = world.proxied().await;
+    for way in [Way::Lock, Way::Permit] {
+        let (door, fences) = (way.door(&kit, "a"), RefCell::new(Vec::new()));
+        let requests = proxy.record(way.id("a").as_str());
+        let callers = (0..30).map(async |_| {
+            for _ in 0..10 {
+                let guard = door.wait().await.unwrap();
+                fences.borrow_mut().push(guard.fence());
+                tokio::task::yield_now().await;
+                assert_eq!(fences.borrow().last(), Some(&guard.fence()), "nobody else got in");
+                assert!(guard.unlock().await.unwrap());
+            }
+        });
+        within(secs(20), "all have had it", join_all(callers)).await;
+        let fences = fences.into_inner();
+        assert!(fences.is_sorted_by(|one, next| one < next));
+        assert!(requests.hits() < fences.len(), "{} requests", requests.hits());
+        assert!(door.enter_soon().await.fence() > fences[fences.len() - 1]);
+    }
+}
+
+/// A guard that was won through the line, and the wait of the caller who stood behind it.
+async fn won_with_a_follower(
+    world: &World,
+    door: &Door,
+    key: &str,
+) -> (Guard, LocalBoxFuture<'static, Guard>) {
+    let (holder, mut first) = (door.take().await, waiting(door));
+    tokio::select! {
+        _ = &mut first => panic!("it is held"),
+        () = until_in_line(world, key, 1) => {}
+    }
+    let mut follower = waiting(door);
+    assert!(poll!(&mut follower).is_pending());
+    drop(holder);
+    (within(SOON, "the first gets in", first).await, follower)
+}
+
+fn waiting(door: &Door) -> LocalBoxFuture<'static, Guard> {
+    let door = door.clone();
+    Box::pin(async move { door.wait().await.unwrap() })
+}
+
+#[tokio::test]
+async fn a_caller_who_came_after_the_win_does_not_get_a_fence_from_before_its_time() {
+    let world = World::shared().await;
+    let kit = world.kit().await;
+    for way in [Way::Lock, Way::Permit].repeat(3) {
+        let door = way.door(&kit, "a");
+        let (guard, follower) = won_with_a_follower(&world, &door, &way.key(&world, "a")).await;
+        let (spare, mut late) = (guard.fence() + 1, waiting(&door));
+        assert!(poll!(&mut late).is_pending());
+        drop((follower, guard));
+        assert!(within(SOON, "the late one gets in", late).await.fence() > spare);
+    }
+}
+
+#[tokio::test]
+async fn what_is_passed_to_a_waiter_who_then_gives_up_is_released() {
+    let world = World::shared().await;
+    let kit = world.kit().await;
+    for way in [Way::Lock, Way::Permit].repeat(3) {
+        let key = way.key(&world, "a");
+        let (guard, follower) = won_with_a_follower(&world, &way.door(&kit, "a"), &key).await;
+        drop((guard, follower));
+        until_gone(&world, &key).await;
+    }
+}
