@@ -28,28 +28,30 @@ local function set_ready(key)
   redis.call('SETRANGE', key, '7', 'ready  ')
 end
 
--- Gives `visit` the offset of each bit of the print that starts at `at`, until it returns true.
-local function any_bit(header, prints, at, visit)
+-- Puts the offset of each bit of the print that starts at `at` into `list`, from `first` on, `stride` apart.
+local function put_offsets(header, prints, at, list, first, stride)
   local bits = header.bits
   local place, step, bend = struct.unpack('>I5I5I5', prints, at)
-  for _ = 1, header.hashes do
-    if visit(digits(HEADER_BITS + place % bits)) then return true end
+  for i = first, first + (header.hashes - 1) * stride, stride do
+    local offset = HEADER_BITS + place % bits
+    -- Numbers are quicker than text, but Redis 7.2.4 turns a round one into exponent form.
+    list[i] = offset % 10000 == 0 and digits(offset) or offset
     place, step = place + step, step + bend
   end
 end
 
 local function set_bits(key, header, prints)
-  local args, count = {}, 0
-  local function flush()
-    if count > 0 then redis.call('BITFIELD', key, unpack(args, 1, count)) end
-    count = 0
+  local args, last, each = {}, 0, 4 * header.hashes
+  for at = 1, #prints, PRINT_BYTES do
+    if not args[last + 1] then
+      for i = last + 1, last + each, 4 do args[i], args[i + 1], args[i + 2], args[i + 3] = 'SET', 'u1', 0, '1' end
+    end
+    put_offsets(header, prints, at, args, last + 3, 4)
+    last = last + each
+    if last >= 256 or at + PRINT_BYTES > #prints then
+      redis.call('BITFIELD', key, unpack(args, 1, last))
+      last = 0
+    end
   end
-  local function add(offset)
-    args[count + 1], args[count + 2], args[count + 3], args[count + 4] = 'SET', 'u1', offset, '1'
-    count = count + 4
-    if count == 1024 then flush() end
-  end
-  for at = 1, #prints, PRINT_BYTES do any_bit(header, prints, at, add) end
-  flush()
 end
 
