@@ -1,8 +1,8 @@
 -- Deletes entries, and ends their leases so that no load under way is stored.
 -- KEYS: the lines, then for each call the entry and its lease
 -- Reply: 1
-for i = 2, #KEYS, 2 do
-  redis.call('UNLINK', KEYS[i])
-  end_lease(KEYS[i], KEYS[i + 1])
-end
+local entries, places = {}, {}
+for i = 1, (#KEYS - 1) / 2 do entries[i], places[i] = KEYS[2 * i], 2 * i end
+redis.call('UNLINK', unpack(entries))
+end_leases(places)
 return 1

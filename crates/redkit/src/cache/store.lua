@@ -2,14 +2,15 @@
 -- KEYS: the lines, then for each call the entry and its lease
 -- ARGV: for each call what to store, the token, and the lifetime in ms
 -- Reply: 1 if stored, 0 if the lease was gone or someone else's
-local replies = {}
+local replies, written = {}, {}
 for i = 1, (#KEYS - 1) / 2 do
   local entry, lease = KEYS[2 * i], KEYS[2 * i + 1]
   replies[i] = 0
   if redis.pcall('GET', lease) == ARGV[3 * i - 1] then
     local stored = redis.pcall('SET', entry, ARGV[3 * i - 2], 'PX', ARGV[3 * i])
     replies[i] = stored.err and stored or 1
-    if not stored.err then end_lease(entry, lease) end
+    if not stored.err then written[#written + 1] = 2 * i end
   end
 end
+end_leases(written)
 return replies

@@ -1,7 +1,13 @@
--- Ending the leases of entries. KEYS[1] is the lines. Needs clock.lua and line.lua.
-local now = anyone_waits(KEYS[1]) and clock_ms()
-
-local function end_lease(entry, lease)
-  if redis.call('DEL', lease) == 1 and now then wake_front(read_line(KEYS[1], entry, now), entry) end
+-- Ends the leases of entries, from a list of their places in KEYS. KEYS[1] is the lines, and each lease
+-- follows its entry. Needs clock.lua and line.lua.
+local function end_leases(entries)
+  if not anyone_waits(KEYS[1]) then
+    for i = 1, #entries do entries[i] = KEYS[entries[i] + 1] end
+    return entries[1] and redis.call('DEL', unpack(entries))
+  end
+  local now = clock_ms()
+  for _, at in ipairs(entries) do
+    if redis.call('DEL', KEYS[at + 1]) == 1 then wake_front(read_line(KEYS[1], KEYS[at], now), KEYS[at]) end
+  end
 end
 
