@@ -64,7 +64,12 @@ impl Tokens {
 
     /// A new token of 22 characters.
     pub(crate) fn next(&self) -> Token {
-        self.client.clone().push(self.unrepeated())
+        self.numbered(self.unrepeated())
+    }
+
+    /// The token for an [unrepeated](Self::unrepeated) number.
+    pub(crate) fn numbered(&self, number: u64) -> Token {
+        self.client.clone().push(number)
     }
 
     /// A new token that starts with `host:pid:`, so that people can see who holds something.
@@ -72,13 +77,13 @@ impl Tokens {
         self.signature.clone().push(self.unrepeated())
     }
 
-    fn unrepeated(&self) -> u64 {
+    pub(crate) fn unrepeated(&self) -> u64 {
         // An odd step visits every value once, and leaves neighbouring tokens looking unalike.
         self.counter.fetch_add(0x9E37_79B9_7F4A_7C15, Ordering::Relaxed)
     }
 }
 
-pub(crate) fn random() -> Result<u64> {
+fn random() -> Result<u64> {
     getrandom::u64()
         .map_err(|error| Error::unavailable(format_args!("the system gave no random bits: {error}")))
 }

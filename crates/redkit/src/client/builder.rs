@@ -12,7 +12,7 @@ use crate::error::{BoxError, Error, Result};
 use crate::key::check_name;
 use crate::lease::Runtime;
 use crate::span::Span;
-use crate::token::{Tokens, random};
+use crate::token::Tokens;
 use crate::topology::{Connector, CredentialSource, Credentials, Target, Topology};
 
 const MIB: usize = 1024 * 1024;
@@ -169,8 +169,8 @@ impl Builder {
             tls: self.tls.load(target.tls)?,
             timeout: self.settings.timeout,
         };
-        let engine =
-            Engine::start(Topology::start(target.seeds, connector, &self.prefix), self.settings, random()?);
+        let topology = Topology::start(target.seeds, connector, &self.prefix);
+        let engine = Engine::start(topology, self.settings, Tokens::new()?);
         let client = Arc::new(Client {
             runtime: Runtime::start(engine, Tokens::new()?, &self.prefix),
             names: Names::new(self.prefix),

@@ -2,15 +2,17 @@
 
 use std::hash::BuildHasher;
 
-use foldhash::{HashMap, fast::FixedState};
+use foldhash::{HashMap, HashSet, fast::FixedState};
 use redis::{Cmd, Pipeline, RedisWrite};
 use smallvec::SmallVec;
 
 use super::entry::Entry;
+use super::grouping::Groups;
 use super::op::{Form, Op};
 use super::request::{Request, Role};
 use super::shortcut::{Shortcut, swap};
 use crate::key::Key;
+use crate::token::Tokens;
 use crate::topology::tag_for;
 
 /// Enough to spread the cost of starting a script, and too few to hold the server up.
@@ -24,6 +26,8 @@ pub(super) struct Batch {
     pub(super) shortcut: Option<Shortcut>,
     bytes: usize,
     args: usize,
+    /// The hashes of its item keys, if its op is signed.
+    item_keys: HashSet<u64>,
 }
 
 /// What writing a batch needs to know of the client and the connection.
@@ -31,7 +35,7 @@ pub(super) struct Stationery<'a> {
     pub(super) is_cluster: bool,
     /// The digests of the scripts that this connection has sent in full.
     pub(super) scripts: &'a mut HashMap<usize, String>,
-    pub(super) next_receipt: &'a mut u64,
+    pub(super) tokens: &'a Tokens,
 }
 
 impl Stationery<'_> {
@@ -57,12 +61,15 @@ impl Sorter {
         match last.and_then(|last| Some(last).filter(admits).or_else(earlier)) {
             Some(place) => self.batches[place].push(entry, if place == 0 { expected } else { 1 }),
             None => {
-                if let Some(last) = last {
-                    self.latest.insert(sort_of(self.batches[last].first()), last);
+                if last == Some(0) {
+                    self.latest.insert(sort_of(self.batches[0].first()), 0);
                 }
-                let mut batch =
-                    Batch { op: entry.op(), entries: SmallVec::new(), shortcut: None, bytes: 0, args: 0 };
-                batch.args = entry.request().batch.count;
+                if let Some(last) = last {
+                    self.latest.insert(sort_of(&entry), last + 1);
+                }
+                let (op, args) = (entry.op(), entry.request().batch.count);
+                let (entries, item_keys) = Default::default();
+                let mut batch = Batch { op, entries, shortcut: None, bytes: 0, args, item_keys };
                 batch.push(entry, 1);
                 self.batches.push(batch);
             }
@@ -75,6 +82,10 @@ fn sort_of(entry: &Entry) -> u64 {
     let key = request.op.shared_key.then_some(&request.key);
     let receipt = entry.receipt.map(|(batch, _)| batch);
     FixedState::default().hash_one((address_of(request.op), entry.slot, key, &request.batch.bytes, receipt))
+}
+
+fn hash_of_item_key(request: &Request) -> u64 {
+    FixedState::default().hash_one(request.item.of(Role::Key).next())
 }
 
 fn address_of(op: &'static Op) -> usize {
@@ -95,6 +106,7 @@ impl Batch {
                 && first.request().batch.bytes[..] == request.batch.bytes[..]
                 && (!self.op.shared_key || first.request().key == request.key)
                 && first.receipt.map(|(batch, _)| batch) == entry.receipt.map(|(batch, _)| batch)
+                && !(self.op.signed && self.item_keys.contains(&hash_of_item_key(request)))
         };
         std::ptr::eq(self.op, request.op)
             && !(first.alone || entry.alone)
@@ -108,6 +120,10 @@ impl Batch {
         self.args += args;
         if self.entries.len() == self.entries.capacity() {
             self.entries.reserve(expected);
+            self.item_keys.reserve(if self.op.signed { expected } else { 0 });
+        }
+        if self.op.signed {
+            self.item_keys.insert(hash_of_item_key(entry.request()));
         }
         self.entries.push(entry);
     }
@@ -157,7 +173,7 @@ impl Batch {
     fn merged(&self, name: &str, stationery: &Stationery<'_>) -> Cmd {
         let mut command = self.blank();
         command.write_arg(name.as_bytes());
-        self.write_keys(&mut command, stationery);
+        self.write_keys(&mut command, stationery, None);
         self.write_args(&mut command);
         command
     }
@@ -175,39 +191,44 @@ impl Batch {
                     .insert(address_of(self.op), sha1_smol::Sha1::from(source).digest().to_string());
             }
         }
-        let receipt = self.op.receipted.then(|| self.receipt(stationery.next_receipt));
-        let main_keys = if self.op.shared_key { 1 } else { self.entries.len() };
+        let groups = self.op.grouped.then(|| Groups::form(&mut self.entries));
+        let receipt = self.op.receipted.then(|| self.receipt(stationery.tokens));
+        let signature = self.op.signed.then(|| stationery.tokens.numbered(self.number(stationery.tokens)));
+        let main_keys = match &groups {
+            Some(groups) => groups.keys(self.first()),
+            None if self.op.shared_key => 1,
+            None => self.entries.len(),
+        };
         let item_keys: usize = self.requests().map(|request| request.item.keys).sum();
         let batch_keys = self.op.slot_keys.len() + self.first().request().batch.keys;
         command.arg(batch_keys + main_keys + item_keys + usize::from(receipt.is_some()));
-        self.write_keys(&mut command, stationery);
+        self.write_keys(&mut command, stationery, groups.as_ref());
         receipt.iter().for_each(|(key, _)| command.write_arg(key.as_bytes()));
         self.write_args(&mut command);
         receipt.iter().for_each(|(_, places)| command.write_arg(places.as_bytes()));
+        signature.iter().for_each(|token| command.write_arg(token.as_bytes()));
+        groups.iter().for_each(|groups| command.write_arg(groups.sizes()));
         command
     }
 
-    /// The receipt's key and the list of places; a first try gets its receipt here.
-    fn receipt(&mut self, next_receipt: &mut u64) -> (Key, String) {
-        let (batch, places) = match self.first().receipt {
-            Some((batch, _)) => {
-                let places = self.entries.iter().filter_map(|entry| Some(entry.receipt?.1.to_string()));
-                (batch, places.collect::<Vec<_>>().join(","))
-            }
-            None => {
-                let batch = *next_receipt;
-                *next_receipt = batch.wrapping_add(1);
-                self.entries
-                    .iter_mut()
-                    .zip(1..)
-                    .for_each(|(entry, place)| entry.receipt = Some((batch, place)));
-                (batch, String::new())
-            }
-        };
+    /// The number of the batch in which these calls first left. A first try gets it here.
+    fn number(&mut self, tokens: &Tokens) -> u64 {
+        self.first().receipt.map(|(batch, _)| batch).unwrap_or_else(|| {
+            let batch = tokens.unrepeated();
+            self.entries.iter_mut().zip(1..).for_each(|(entry, place)| entry.receipt = Some((batch, place)));
+            batch
+        })
+    }
+
+    /// The receipt's key and the list of places, which in a first try is empty.
+    fn receipt(&mut self, tokens: &Tokens) -> (Key, String) {
+        let places = self.entries.iter().filter_map(|entry| Some(entry.receipt?.1.to_string()));
+        let places = places.collect::<Vec<_>>().join(",");
+        let batch = self.number(tokens);
         (self.first().request().key.helper("receipt").and(format!("{batch:016x}")), places)
     }
 
-    fn write_keys(&self, command: &mut Cmd, stationery: &Stationery<'_>) {
+    fn write_keys(&self, command: &mut Cmd, stationery: &Stationery<'_>, groups: Option<&Groups>) {
         let first = self.first().request();
         for role in self.op.slot_keys {
             command.write_arg(stationery.slot_key(&first.key, role, self.first().slot).as_bytes());
@@ -216,8 +237,9 @@ impl Batch {
             command.write_arg(first.key.as_bytes());
         }
         first.batch.of(Role::Key).for_each(|key| command.write_arg(key));
+        groups.iter().for_each(|groups| groups.write_keys(command, &self.entries));
         for request in self.requests() {
-            if !self.op.shared_key {
+            if !self.op.shared_key && !self.op.grouped {
                 command.write_arg(request.key.as_bytes());
             }
             if request.item.keys > 0 {

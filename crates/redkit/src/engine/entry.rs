@@ -16,11 +16,13 @@ pub(super) struct Entry {
     pub(super) insistence: Option<Insistence>,
     /// Why the last try failed.
     pub(super) setback: Option<Error>,
-    /// The batch that a receipted call first left in, and its place there.
+    /// The batch that a receipted or signed call first left in, and its place there.
     pub(super) receipt: Option<(u64, u16)>,
     pub(super) units: u32,
     /// Always 0 outside a Cluster.
     pub(super) slot: u16,
+    /// Its key's place in a [grouped](Op::grouped) batch.
+    pub(super) group: u8,
     pub(super) tries: u8,
     /// An earlier try may have had its effect.
     pub(super) in_doubt: bool,
@@ -43,6 +45,7 @@ impl Entry {
             receipt: None,
             units: arrival.units,
             slot: 0,
+            group: 0,
             tries: 0,
             in_doubt: false,
             alone: false,

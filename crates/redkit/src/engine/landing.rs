@@ -166,6 +166,7 @@ impl Landing<'_> {
                 entry.alone = true;
                 self.fates.asked.push((importer.clone(), entry));
             }
+            Verdict::Unfinished => self.fates.again.push(Entry { setback: Some(cause), ..entry }),
             Verdict::NotNow if entry.request().impatient => self.fates.fail(entry, cause),
             Verdict::Moved(..) | Verdict::ScriptMissing | Verdict::Reconnect | Verdict::NotNow => {
                 self.fates.retry(entry, cause);

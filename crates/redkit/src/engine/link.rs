@@ -183,7 +183,7 @@ impl Link {
         let mut stationery = Stationery {
             is_cluster: rules.owners.is_some(),
             scripts: &mut session.scripts,
-            next_receipt: &mut rules.next_receipt,
+            tokens: &rules.tokens,
         };
         let mut commands = Pipeline::with_capacity(batches.len());
         batches.iter_mut().for_each(|batch| batch.write(&mut commands, &mut stationery));

@@ -13,6 +13,7 @@ mod dispatcher;
 mod entry;
 mod fates;
 mod flight;
+mod grouping;
 mod inbox;
 mod landing;
 mod link;
@@ -42,6 +43,7 @@ pub(crate) use rules::Settings;
 use crate::error::{Error, Result};
 use crate::key::Key;
 use crate::observe::Observer;
+use crate::token::Tokens;
 use crate::topology::{self, Mandate, Topology};
 pub(crate) use crate::topology::{Tracked, Tracking};
 
@@ -60,10 +62,9 @@ pub(crate) struct Engine {
 }
 
 impl Engine {
-    /// `seed` is random bits that no other client has.
-    pub(crate) fn start(topology: Topology, settings: Settings, seed: u64) -> Self {
+    pub(crate) fn start(topology: Topology, settings: Settings, tokens: Tokens) -> Self {
         let (inbox, topology) = (Arc::new(Inbox::new()), Arc::new(topology));
-        let (observer, rules) = (Arc::new(Observer::new()), Rules::new(settings, seed));
+        let (observer, rules) = (Arc::new(Observer::new()), Rules::new(settings, tokens));
         tokio::spawn(Dispatcher::new(inbox.clone(), topology.clone(), observer.clone(), rules).run());
         Self {
             inbox,

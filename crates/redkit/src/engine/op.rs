@@ -18,7 +18,9 @@ pub(crate) struct Op {
     pub(super) creates: Option<Keys>,
     pub(super) slot_keys: &'static [&'static str],
     pub(super) shared_key: bool,
+    pub(super) grouped: bool,
     pub(super) receipted: bool,
+    pub(super) signed: bool,
     pub(super) swaps: bool,
     pub(super) inserts: bool,
 }
@@ -86,7 +88,8 @@ impl Op {
     /// - `KEYS`: the [slot keys](Self::slot_keys), the batch keys, then for each call its key and item keys.
     /// - `ARGV`: the batch arguments, then for each call its payload and item arguments.
     /// - Reply: an array with one element for each call, or one value that is not an array and answers
-    ///   them all. An error table from `redis.pcall` fails just the call in whose place it stands.
+    ///   them all. An error table from `redis.pcall` fails just the call in whose place it stands. With the code
+    ///   `AGAIN` it says that the call has not run, and is to be sent again at once.
     ///
     /// A batch has at most 256 calls and 3,900 keys and arguments, so `unpack` is safe on them.
     pub(crate) const fn script(source: &'static str) -> Self {
@@ -135,6 +138,19 @@ impl Op {
         Self { shared_key: true, ..self }
     }
 
+    /// Its script gets the calls on each key together, and that key once. `KEYS` has the key of each group,
+    /// then the first [group key](super::Request::group_key) of each, and so on, then the item keys. The last
+    /// of `ARGV` has a byte for each group: the number of its calls, less one.
+    pub(crate) const fn grouped(self) -> Self {
+        Self { grouped: true, ..self }
+    }
+
+    /// Makes a script repeatable by one token for each batch, which follows the item arguments and is the
+    /// same in any resend. No item key comes twice in a batch, so under it the token stands for one call.
+    pub(crate) const fn signed(self) -> Self {
+        Self { signed: true, ..self.repeatable() }
+    }
+
     /// Makes a script repeatable by a receipt for each batch. The last of `KEYS` is a key that is new
     /// for this batch and the same in any resend. A resend can hold just some of the calls, so the last
     /// of `ARGV` lists their places in the first try (`"1,4,5"`); in the first try it is empty.
@@ -166,7 +182,9 @@ impl Op {
             creates: None,
             slot_keys: &[],
             shared_key: false,
+            grouped: false,
             receipted: false,
+            signed: false,
             swaps: false,
             inserts: false,
         }

@@ -56,6 +56,13 @@ impl Request {
         self
     }
 
+    /// A key that all the calls on the main key share, for a [grouped](Op::grouped) op.
+    #[inline]
+    pub(crate) fn group_key(mut self, key: &Key) -> Self {
+        self.item.push(Role::GroupKey, key.as_bytes());
+        self
+    }
+
     #[inline]
     pub(crate) fn item_key(mut self, key: &Key) -> Self {
         self.item.push(Role::Key, key.as_bytes());
@@ -106,6 +113,7 @@ impl Request {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Role {
     Key,
+    GroupKey,
     Arg,
 }
 
@@ -120,8 +128,8 @@ pub(super) struct Parts {
 impl Parts {
     #[inline]
     fn push(&mut self, role: Role, part: &[u8]) {
-        // Nothing reaches 2 GiB: values are limited to what a server takes, which is 512 MiB.
-        let header = (part.len() as u32) << 1 | role as u32;
+        // Nothing reaches 1 GiB: values are limited to what a server takes, which is 512 MiB.
+        let header = (part.len() as u32) << 2 | role as u32;
         self.bytes.extend_from_slice(&header.to_le_bytes());
         self.bytes.extend_from_slice(part);
         self.count += 1;
@@ -135,8 +143,8 @@ impl Parts {
                 let (header, after) = rest.split_first_chunk()?;
                 let header = u32::from_le_bytes(*header);
                 let part;
-                (part, rest) = after.split_at_checked(header as usize >> 1)?;
-                if header & 1 == role as u32 {
+                (part, rest) = after.split_at_checked(header as usize >> 2)?;
+                if header & 3 == role as u32 {
                     return Some(part);
                 }
             }

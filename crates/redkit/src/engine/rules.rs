@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use super::flight::Flight;
 use super::op::{Keys, Op};
 use crate::error::Error;
+use crate::token::Tokens;
 use crate::topology::{Eviction, Node};
 
 #[derive(Clone, Copy)]
@@ -20,15 +21,15 @@ pub(super) struct Rules {
     pub(super) settings: Settings,
     /// In a Cluster, each slot's place among the stations.
     pub(super) owners: Option<Vec<u16>>,
-    /// Starts at random, so that no two clients name a receipt alike.
-    pub(super) next_receipt: u64,
+    /// For the receipts and signatures of batches.
+    pub(super) tokens: Tokens,
     warned_of_wait: bool,
     warned_of_slowness: Option<Instant>,
 }
 
 impl Rules {
-    pub(super) fn new(settings: Settings, next_receipt: u64) -> Self {
-        Self { settings, owners: None, next_receipt, warned_of_wait: false, warned_of_slowness: None }
+    pub(super) fn new(settings: Settings, tokens: Tokens) -> Self {
+        Self { settings, owners: None, tokens, warned_of_wait: false, warned_of_slowness: None }
     }
 
     /// How many replicas must confirm on `node`, and the eviction there that the user has not accepted.

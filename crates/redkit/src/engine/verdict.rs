@@ -13,6 +13,8 @@ pub(super) enum Verdict {
     /// A script ran into a migration part-way, and what it had written stays.
     Interrupted,
     ScriptMissing,
+    /// A script has used its run for a share of some other work, and must be called again.
+    Unfinished,
     /// The node is a replica now, or wants a new login.
     Reconnect,
     /// Loading, busy, or short of a quorum: nothing ran, and it will pass.
@@ -48,6 +50,7 @@ pub(super) fn judge(error: &ServerError, node: &Address) -> (Verdict, String) {
         "MOVED" => redirect().map_or(Verdict::Refused, |(slot, owner)| Verdict::Moved(slot, owner)),
         "ASK" => redirect().map_or(Verdict::Refused, |(_, importer)| Verdict::Ask(importer)),
         "TRYAGAIN" => Verdict::Migrating,
+        "AGAIN" => Verdict::Unfinished,
         "NOSCRIPT" => Verdict::ScriptMissing,
         "READONLY" | "NOAUTH" | "MASTERDOWN" => Verdict::Reconnect,
         "LOADING" | "BUSY" | "CLUSTERDOWN" | "NOREPLICAS" => Verdict::NotNow,

@@ -1,10 +1,10 @@
--- The token bucket (GCRA). Needs counter.lua.
+-- The token bucket (GCRA). Needs algorithm.lua.
 --
 -- Its reading is `us, slack, pace`: the bucket is full again in exactly `us - slack / pace` microseconds,
 -- where 0 <= slack < pace, and `pace` is the limit that wrote it. Times in that form are only ever added
 -- and compared, so no number outgrows the 53 bits that Lua holds exactly.
 -- `step` is the time that the cost takes to refill, and `room` the most that may be owed before it.
-function counters.bucket(now, spends, limit_text, step_us, step_slack, room_us, room_slack)
+function algorithms.bucket(now, spends, _, limit_text, step_us, step_slack, room_us, room_slack)
   local format, sub, tonumber = string.format, string.sub, tonumber
   local limit, whole_tail, whole_format = limit_text + 0, ' 0/' .. limit_text, '%d 0/' .. limit_text
 
@@ -35,7 +35,8 @@ function counters.bucket(now, spends, limit_text, step_us, step_slack, room_us, 
     return format('%d %d/%s', now + us, slack, limit_text)
   end
 
-  local function read(text, key)
+  local function read(key, text)
+    if not text then return 0, 0, 0 end
     local full_at, tail, slack, pace = tonumber(sub(text, 1, 16)), sub(text, 17), 0, limit
     if tail ~= whole_tail then
       slack, pace = string.match(tail, '^ (%d+)/(%d+)$')

@@ -24,6 +24,7 @@ pub use rate::Rate;
 use refusals::{Refusal, Refusals};
 
 use crate::client::{Redkit, Scope};
+use crate::engine::Request;
 use crate::error::{ErrorKind, Result};
 use crate::key::{Id, Key, Kind};
 use crate::observe::Outcome;
@@ -174,7 +175,9 @@ impl Limiter {
         let timer = self.scope.meter().timer();
         self.shared.fallback.forget(plan.keys(&key));
         scopeguard::defer!(self.shared.refusals.clear());
-        let result = self.scope.engine().send(plan.on_keys(&ops::RESET, &key)).await;
+        let reset = Request::new(&ops::RESET, key.clone());
+        let reset = plan.further_keys(&key).fold(reset, |reset, key| reset.item_key(&key));
+        let result = self.scope.engine().send(reset).await;
         timer.finish(result.map(drop), |()| Outcome::Done)
     }
 

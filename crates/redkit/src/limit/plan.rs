@@ -9,7 +9,7 @@ use super::ops::Scripts;
 use super::rate::{Algorithm, Rate};
 use super::rule::{Reading, Rule};
 use crate::client::Scope;
-use crate::engine::{Op, Reply, Request};
+use crate::engine::{Reply, Request};
 use crate::error::{Error, Result};
 use crate::key::{Id, Key};
 
@@ -70,7 +70,11 @@ impl Plan {
 
     /// The keys of all the rates, given that of the first.
     pub(super) fn keys(&self, key: &Key) -> impl Iterator<Item = Key> {
-        self.stems.iter().map(|stem| stem.clone().and(key.after(&self.stems[0])))
+        std::iter::once(key.clone()).chain(self.further_keys(key))
+    }
+
+    pub(super) fn further_keys(&self, key: &Key) -> impl Iterator<Item = Key> {
+        self.stems[1..].iter().map(|stem| stem.clone().and(key.after(&self.stems[0])))
     }
 
     #[inline]
@@ -84,27 +88,19 @@ impl Plan {
         }
     }
 
-    /// A call of `op` on the keys of all the rates.
-    #[inline]
-    pub(super) fn on_keys(&self, op: &'static Op, key: &Key) -> Request {
-        let request = Request::new(op, key.clone());
-        if self.stems.len() == 1 {
-            return request;
-        }
-        self.keys(key).skip(1).fold(request, |request, key| request.item_key(&key))
-    }
-
     #[inline]
     pub(super) fn request(&self, scripts: &'static Scripts, key: &Key, ask: Ask) -> Request {
         let op = match *self.rules {
             _ if !ask.spends => &scripts.look,
             [Rule { algorithm: Algorithm::Bucket, .. }] => &scripts.bucket,
-            [Rule { algorithm: Algorithm::Fixed, .. }] => &scripts.fixed,
             _ => &scripts.any,
         };
+        let request = self
+            .further_keys(key)
+            .fold(Request::new(op, key.clone()), |request, key| request.group_key(&key));
         let request = match ask.cost {
-            1 => self.on_keys(op, key).batch_arg(&self.unit_terms),
-            cost => self.on_keys(op, key).batch_arg(terms(&self.rules, cost)),
+            1 => request.batch_arg(&self.unit_terms),
+            cost => request.batch_arg(terms(&self.rules, cost)),
         };
         if ask.spends { request } else { request.batch_arg("look") }
     }

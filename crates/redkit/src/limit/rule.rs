@@ -50,7 +50,7 @@ impl Rule {
         u128::from(tokens) * u128::from(self.period)
     }
 
-    /// The rate and cost as `counter.lua` describes them. In binary, which Lua reads several times faster.
+    /// The rate and cost as `check.lua` describes them. In binary, which Lua reads several times faster.
     pub(super) fn terms(&self, cost: u64) -> Vec<u8> {
         let Self { algorithm, limit, burst, period } = *self;
         let numbers = if algorithm == Algorithm::Bucket {

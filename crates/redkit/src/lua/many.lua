@@ -17,3 +17,12 @@ local function set_all(args, ttl, only_new)
   return redis.pcall('MSETEX', unpack(args)) == 1
 end
 
+-- Writes the keys of `args`, which is as for set_all and ends at `last`, on any server.
+local function set_each(args, last, ttl)
+  if last > 3 then
+    args[1] = digits((last - 1) / 2)
+    if set_all(args, ttl) then return end
+  end
+  for i = 2, last, 2 do redis.call('SET', args[i], args[i + 1], 'PX', ttl) end
+end
+

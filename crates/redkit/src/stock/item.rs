@@ -1,10 +1,8 @@
-//! One item's keys, and the calls on them.
-
-use std::time::Instant;
+//! One item's keys, and what its scripts reply.
 
 use crate::client::Scope;
 use crate::engine::{Op, Reply, Request};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::Result;
 use crate::key::{Id, Key};
 
 #[derive(Clone, Debug)]
@@ -36,25 +34,6 @@ impl Item {
     #[inline]
     pub(super) fn request(&self, op: &'static Op) -> Request {
         Request::new(op, self.key.clone()).batch_key(&self.reservations())
-    }
-
-    /// Makes a call of a script that first returns lapsed reservations. After a mass of them the script
-    /// returns just a share and does nothing else, so as not to hold the server up, and is called again.
-    #[inline]
-    pub(super) async fn call(&self, scope: &Scope, request: impl Fn() -> Request) -> Result<Reply> {
-        let (engine, mut in_doubt, mut deadline) = (scope.engine(), false, None);
-        let error = loop {
-            match engine.send(request()).await {
-                Ok(answer) if !says(&answer.reply, "backlog") => return Ok(answer.reply),
-                Ok(answer) => in_doubt |= answer.resent,
-                Err(error) => break error,
-            }
-            let now = Instant::now();
-            if now > *deadline.get_or_insert(now + engine.timeout()) {
-                break Error::unavailable("lapsed reservations are still being returned").about(&self.key);
-            }
-        };
-        Err(if in_doubt { error.with_kind(ErrorKind::OutcomeUnknown) } else { error })
     }
 
     /// A level, which comes as digits if it is too big for Lua.

@@ -123,7 +123,7 @@ impl Stock {
     ) -> Result<Option<u64>> {
         let item = Item::new(&self.scope, item)?;
         let amount = amount::or_zero("amount", amount).map_err(|error| error.about(&item.key))?;
-        match item.call(&self.scope, || item.request(op).batch_arg(action).arg(amount)).await? {
+        match self.scope.engine().send(item.request(op).batch_arg(action).arg(amount)).await?.reply {
             Reply::Nil => Ok(None),
             reply if says(&reply, "overflow") => {
                 Err(Error::refused("the level would be above 2^53").about(&item.key))

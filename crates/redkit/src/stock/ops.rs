@@ -2,16 +2,15 @@
 
 use crate::engine::{Keys, Op, lua};
 
-pub(super) static TAKE: Op = Op::script(lua!(
-    "../lua/clock.lua",
-    "../lua/many.lua",
-    "../lua/strings.lua",
-    "shelf.lua",
-    "record.lua",
-    "take.lua"
+pub(super) static TAKE: Op = Op::script(concat!(
+    lua!("../lua/clock.lua", "../lua/many.lua"),
+    "local function review(KEYS, amounts, token, reserves)\n",
+    lua!("../lua/strings.lua", "shelf.lua", "record.lua", "review.lua"),
+    "end\n",
+    lua!("take.lua")
 ))
-.shared_key()
-.repeatable()
+.grouped()
+.signed()
 .confirmed()
 .must_keep(Keys::Expiring);
 

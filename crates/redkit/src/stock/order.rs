@@ -6,7 +6,7 @@ use super::holding::{self, Holding};
 use super::item::{Item, says};
 use super::{Stock, ops};
 use crate::amount;
-use crate::engine::Reply;
+use crate::engine::{Reply, Request};
 use crate::error::{Error, ErrorKind, Result};
 use crate::key::{Id, Key};
 use crate::observe::Outcome;
@@ -129,12 +129,11 @@ impl Order {
             Ok((self.ttl()? + hold, hold))
         };
         let (ttl, hold) = check().map_err(|error: Error| error.about(&item.key))?;
-        let token = scope.runtime().tokens.next();
-        let request = || {
-            let batch = item.request(&ops::TAKE).batch_key(&item.log()).batch_arg(ttl).batch_arg(hold);
-            batch.item_key(&record).arg(amount).arg(&token)
+        let ticket = {
+            let take = Request::new(&ops::TAKE, item.key.clone()).batch_arg(ttl).batch_arg(hold).arg(amount);
+            scope.engine().send(take.group_key(&item.log()).group_key(&item.reservations()).item_key(&record))
         };
-        match item.call(scope, request).await? {
+        match ticket.await?.reply {
             Reply::Nil => Ok(Take::NotStocked),
             Reply::Int(short @ ..0) => Ok(Take::Insufficient { left: (!short).unsigned_abs() }),
             reply if says(&reply, "mismatch") => {
@@ -152,8 +151,8 @@ impl Order {
         let (record, token) = (item.record(self.id()?), scope.runtime().tokens.next());
         let ttl = self.ttl().map_err(|error| error.about(&item.key))?;
         let request =
-            || item.request(&ops::SETTLE).batch_arg(ttl).batch_arg(state).item_key(&record).arg(&token);
-        let reply = item.call(scope, request).await?;
+            item.request(&ops::SETTLE).batch_arg(ttl).batch_arg(state).item_key(&record).arg(&token);
+        let reply = scope.engine().send(request).await?.reply;
         Ok(reply.int(if says(&reply, "stray record") { &record } else { &item.key })? == 1)
     }
 }

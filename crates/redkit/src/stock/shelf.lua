@@ -37,8 +37,8 @@ local function adjust(by)
 end
 
 -- Takes in the stored level, and returns to it the reservations whose time is up. If the script cannot
--- go on, gives its reply: an error, `stray` for a level that is no count, or `backlog` if more have lapsed
--- than one run may return.
+-- go on, gives its reply: an error, `stray` for a level that is no count, or `AGAIN` if more have lapsed
+-- than one run may return without holding the server up.
 local function open_shelf(text)
   if type(text) == 'table' then return text end
   if text and not string.find(text, '^%d+$') then return 'stray' end
@@ -48,6 +48,6 @@ local function open_shelf(text)
   redis.call('ZREM', KEYS[2], unpack(lapsed))
   for i = 1, level and #lapsed or 0 do adjust(tonumber(string.match(lapsed[i], '^%d+')) or 0) end
   save_level()
-  return #lapsed == MOST_LAPSES and 'backlog' or nil
+  return #lapsed == MOST_LAPSES and {err = 'AGAIN lapsed reservations are still being returned'} or nil
 end
 

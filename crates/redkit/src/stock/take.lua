@@ -1,92 +1,90 @@
--- Takes or reserves from one item, once for each order.
--- KEYS: the level, the reservations, the order log, then one record for each call
--- ARGV: the records' ttl in ms, the ms to hold a reservation (0: take for good), then an amount and a token
---   for each call
--- Reply: what is left if the order has its units; -1 minus what is left if that is too little; nil if the
---   item is not stocked; `mismatch`; `stray record`; or as from open_shelf
-local ttl, reserves, calls = ARGV[1], ARGV[2] ~= '0', #KEYS - 3
-local ARGV, keys = ARGV, {unpack(KEYS, 4)}
--- Nearly every order is new, and one count says so.
-local texts = redis.call('EXISTS', unpack(keys)) > 0 and get_strings(keys) or {}
-local obstacle = open_shelf(redis.pcall('GET', KEYS[1]))
-if obstacle then return obstacle end
-if level and level >= EXACT then
-  -- Such a level is written at once, so the log must be known to work before then.
-  local _, failure = call_helper('XLEN', KEYS[3])
-  if failure then return failure end
-end
+-- Takes or reserves, once for each order.
+-- KEYS: the level of each item, the order log of each, the reservations of each, then one record for each call
+-- ARGV: the records' ttl in ms, the ms to hold a reservation (0: take for good), an amount for each call, the
+--   batch's token, the number of calls for each item
+-- Reply: what is left if the order has its units; -1 minus what is left if that is too little; or as from review
+local KEYS, ARGV, call, sub = KEYS, ARGV, redis.call, string.sub
+local ttl, reserves, token, sizes = ARGV[1], ARGV[2] ~= '0', ARGV[#ARGV - 1], ARGV[#ARGV]
+local items, now = #sizes, clock_us()
+local now_ms, since, before_records = math.floor(now / 1000), digits(now), 3 * items
+local deadline = reserves and digits(now_ms + 1 + ARGV[2]) or '0'
+-- An entry of the log has for its id the time at which its records expire.
+local today, expiry = digits(now_ms), digits(now_ms + ttl)
+local log_id = expiry .. '-' .. since
 
-local since, deadline = digits(now), reserves and digits(now_ms + 1 + ARGV[2]) or '0'
-local head, middle = reserves and 'reserved ' or 'taken ', ' ' .. since .. ' ' .. deadline .. ' +'
-local id_starts, sub = string.find(keys[1], '}', 1, true) + 2, string.sub
--- `fresh` is the new records as set_all wants them, and `places` says where each key's is.
-local fresh, places, last, orders, count = {0}, {}, 1, {}, 0
-local amended, to_reserve, to_confirm, replies = {}, {}, {}, {}
+local texts = call('MGET', unpack(KEYS, 1, items))
+-- Nearly every order is new and most items have no reservations, and one count says so.
+local any_exists = call('EXISTS', unpack(KEYS, 2 * items + 1)) > 0
+local replies, levels, records, last_record, orders = {}, {}, {0}, 1, {}
+local last_call, last_amount, units, opening, new_record = 0
 
--- The reply to a call whose order already has its units, or had them when the call first ran.
-local function repeat_of(record, key, amount, token)
-  if has_token(record.changes, token) or has_token(record.repeats, token) then return left or 0 end
-  local reserved = record.state == 'reserved' and (places[key] or redis.call('ZSCORE', KEYS[2], reservation_of(record, key)))
-  if record.state ~= 'taken' and not reserved then return end
-  if record.amount ~= amount then return 'mismatch' end
-  if reserved and not reserves then
-    to_confirm[#to_confirm + 1] = reservation_of(record, key)
-    record.state, record.deadline, record.changes = 'taken', '0', with_token(record.changes, token)
-  else
-    record.repeats = with_token(record.repeats, token)
+for item = 1, items do
+  local level_key, log, reservations = KEYS[item], KEYS[items + item], KEYS[2 * items + item]
+  local first_call, text = last_call + 1, texts[item]
+  last_call = first_call + string.byte(sizes, item)
+  local from, to = before_records + first_call, before_records + last_call
+  local level, left, answers, pasts = text and #text < 16 and string.find(text, '^%d+$') and text + 0
+  if not level or any_exists and (items == 1 or call('EXISTS', reservations, unpack(KEYS, from, to)) > 0) then
+    local amounts = {unpack(ARGV, first_call + 2, last_call + 2)}
+    level, left, answers, pasts = review({level_key, reservations, log, unpack(KEYS, from, to)}, amounts, token, reserves)
   end
-  if places[key] then fresh[places[key]] = format_record(record) else amended[key] = format_record(record) end
-  return left or 0
-end
 
-for call = 1, calls do
-  local key, amount, token = keys[call], ARGV[2 * call + 1], ARGV[2 * call + 2]
-  local text, record, reply = fresh[places[key]] or amended[key] or texts[call]
-  if text and text.err then
-    reply = {err = text.err .. ' (' .. key .. ')'}
-  elseif text then
-    record = parse_record(text)
-    if record then reply = repeat_of(record, key, amount, token) else reply = 'stray record' end
-  end
-  if not reply and level then
-    local units = amount + 0
-    if units > level then
-      reply = -1 - level
-    else
-      adjust(-units)
-      reply, count, last = left, count + 1, last + 2
-      orders[count], places[key], fresh[last - 1] = sub(key, id_starts), last, key
-      if record then
-        fresh[last] = head .. amount .. middle .. with_token(record.changes, token) .. ' =' .. record.repeats
-      else
-        fresh[last] = head .. amount .. middle .. token .. ', ='
+  local id_starts, taken, to_reserve = string.find(KEYS[from], '}', 1, true) + 2, 0, reserves and {}
+  local is_huge, left_before = level and level >= 2 ^ 53, left
+  for at = first_call, last_call do
+    local key, amount, reply = KEYS[before_records + at], ARGV[at + 2], answers and answers[at - first_call + 1]
+    if reply == nil then
+      if amount ~= last_amount then
+        last_amount, units = amount, amount + 0
+        opening = (reserves and 'reserved ' or 'taken ') .. amount .. ' ' .. since .. ' ' .. deadline .. ' +' .. token .. ','
+        new_record = opening .. ' ='
       end
-      if reserves then
-        to_reserve[2 * count - 1], to_reserve[2 * count] = deadline, amount .. ' ' .. orders[count]
+      if units > level then
+        reply = -1 - level
+      else
+        level = level - units
+        reply, taken, last_record = level, taken + 1, last_record + 2
+        if is_huge then
+          -- Refunds have lifted it past what Lua holds exactly, so the server does the sum.
+          call('DECRBY', level_key, amount)
+          reply = call('GET', level_key)
+          level = reply + 0
+        end
+        left, orders[taken], records[last_record - 1] = reply, sub(key, id_starts), key
+        records[last_record] = pasts and pasts[key] and opening .. pasts[key] or new_record
+        if reserves then to_reserve[2 * taken - 1], to_reserve[2 * taken] = deadline, amount .. ' ' .. orders[taken] end
+      end
+    elseif reply == true then
+      reply = left
+    end
+    replies[at] = reply
+  end
+
+  -- The log goes first: if the server is full or the key is not ours, nothing else has been written.
+  if taken > 0 then
+    local ids, ends = table.concat(orders, '\n', 1, taken), expiry
+    local entry = redis.pcall('XADD', log, 'MINID', '~', today, log_id, 'since', since, 'orders', ids)
+    if entry.err then
+      -- An earlier entry expires later than this one, and so will the log.
+      entry = redis.pcall('XADD', log, 'MINID', '~', today, '*', 'since', since, 'orders', ids)
+      ends = not entry.err and string.match(entry, '^%d+')
+    end
+    if ends then
+      call('PEXPIREAT', log, ends)
+      if reserves then call('ZADD', reservations, unpack(to_reserve)) end
+      if not is_huge then
+        local last = #levels
+        levels[last + 1], levels[last + 2] = level_key, digits(level)
+      end
+    else
+      for _ = 1, 2 * taken do records[last_record], last_record = nil, last_record - 1 end
+      for at = first_call, last_call do
+        local answer = answers and answers[at - first_call + 1]
+        replies[at] = answer == true and left_before or answer or {err = entry.err .. ' (' .. log .. ')'}
       end
     end
   end
-  replies[call] = reply or false
 end
-
--- The log goes first: if the server is full or the key is not ours, nothing else has been written.
-if count > 0 then
-  -- An entry's id is the time at which its records expire, or the last entry's if that is later.
-  local function log(id)
-    return call_helper('XADD', KEYS[3], 'MINID', '~', digits(now_ms), id, 'since', since, 'orders', table.concat(orders, '\n'))
-  end
-  local id, failure = log(digits(now_ms + ttl) .. '-' .. since)
-  if failure then id, failure = log('*') end
-  if failure then return failure end
-  redis.call('PEXPIREAT', KEYS[3], string.match(id, '^%d+'))
-  if reserves then redis.call('ZADD', KEYS[2], unpack(to_reserve)) end
-  save_level()
-  fresh[1] = digits(count)
-  if count == 1 or not set_all(fresh, ttl) then
-    for i = 2, last, 2 do redis.call('SET', fresh[i], fresh[i + 1], 'PX', ttl) end
-  end
-end
-if to_confirm[1] then redis.call('ZREM', KEYS[2], unpack(to_confirm)) end
--- On a full server a repeat goes without its note, and is still answered.
-for key, text in pairs(amended) do redis.pcall('SET', key, text, 'KEEPTTL') end
+if levels[1] then call('MSET', unpack(levels)) end
+set_each(records, last_record, ttl)
 return replies

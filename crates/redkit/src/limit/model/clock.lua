@@ -1,6 +1,6 @@
--- Stands in for lua/clock.lua: the time is the last argument.
+-- Stands in for lua/clock.lua: the time is the last batch argument.
 local function clock_us()
-  return ARGV[#ARGV] + 0
+  return ARGV[#ARGV - 1] + 0
 end
 
 local function digits(number)

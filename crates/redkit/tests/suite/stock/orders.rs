@@ -170,3 +170,37 @@ async fn calls_with_borrowed_ids_can_be_spawned() {
     });
     assert!(task.await.unwrap().unwrap());
 }
+
+#[tokio::test]
+async fn takes_of_many_items_at_once_each_get_their_own_answer() {
+    let world = World::shared().await;
+    let stock = stocked(&world, &world.kit().await, 3).await;
+    for item in ["reserved", "repeated", "unlogged"] {
+        stock.set_if_absent(item, 3).await.unwrap();
+    }
+    assert_eq!(stock.order(9).reserve("reserved", 1, secs(600)).await.unwrap(), taken(2));
+    assert_eq!(stock.order(2).take("repeated", 1).await.unwrap(), taken(2));
+    let log = world.key(format!("aux:orders:{{{}}}", world.key("stock:sale:unlogged")));
+    world.run(("SET", &log, "someone else's", "EX", 600)).await;
+
+    let items = ["unlogged", ITEM, "reserved", "unknown", "repeated"];
+    let calls = (1..=4).flat_map(|order| items.map(|item| (stock.order(order), item)));
+    let takes = join_all(calls.map(async |(order, item)| order.take(item, 1).await)).await;
+    let of = |item: usize| -> Vec<_> {
+        takes
+            .iter()
+            .skip(item)
+            .step_by(items.len())
+            .map(|take| take.clone().map_err(|error| error.kind()))
+            .collect()
+    };
+    let short = Take::Insufficient { left: 0 };
+    assert_eq!(of(0), [Err(ErrorKind::Refused); 4]);
+    assert_eq!(of(1), [taken(2), taken(1), taken(0), short].map(Ok));
+    assert_eq!(of(2), [taken(1), taken(0), short, short].map(Ok));
+    assert_eq!(of(3), [Ok(Take::NotStocked); 4]);
+    assert_eq!(of(4), [taken(1), taken(1), taken(0), short].map(Ok));
+    assert_eq!(stock.level("unlogged").await.unwrap(), Some(3));
+    assert_eq!(stock.order(1).holding("unlogged").await.unwrap(), None);
+    assert_eq!(listed(&stock, "repeated").await.len(), 3);
+}
