@@ -2,39 +2,41 @@
 -- KEYS: the list, the receipts
 -- ARGV: the receipts' lifetime in ms, then for each call its field, its serial number and the most to take
 -- Reply: for each call its items
-local list, receipts, calls = KEYS[1], KEYS[2], (#ARGV - 1) / 3
-local fields = {}
-for i = 1, calls do fields[i] = ARGV[3 * i - 1] end
-local earlier = redis.call('HMGET', receipts, unpack(fields))
+local call, format, args, receipts = redis.call, string.format, ARGV, KEYS[2]
+local calls, fields = (#args - 1) / 3, {args[2]}
+for i = 2, calls do fields[i] = args[3 * i - 1] end
+local replies, wanted = call('HMGET', receipts, unpack(fields)), 0
 
-local replies, wanted = {}, 0
 for i = 1, calls do
-  local seen, serial = serial_of(earlier[i]), tonumber(ARGV[3 * i])
-  if seen < serial then
-    wanted = wanted + ARGV[3 * i + 1]
+  local receipt = replies[i]
+  local ahead = serial_of(receipt) - args[3 * i]
+  if ahead < 0 then
+    replies[i], wanted = false, wanted + args[3 * i + 1]
   else
-    replies[i] = seen == serial and items_of(earlier[i]) or {}
+    replies[i] = ahead == 0 and items_of(receipt) or {}
   end
 end
 
-local popped = wanted > 0 and redis.pcall('RPOP', list, string.format('%d', wanted)) or {}
-local given, notes = 0, {}
+local popped = wanted > 0 and redis.pcall('RPOP', KEYS[1], calls == 1 and args[4] or format('%d', wanted)) or {}
+local given, notes, noted = 0, {false, false}, 0
 for i = 1, calls do
-  if not replies[i] then
-    local items = {}
-    for n = 1, math.min(ARGV[3 * i + 1], #popped - given) do items[n] = popped[given + n] end
-    given = given + #items
-    replies[i] = popped.err and popped or items
-    if items[1] then
-      local parts = {ARGV[3 * i]}
-      for n = 1, #items do parts[n + 1] = string.format('%d:', #items[n]) .. items[n] end
-      notes[#notes + 1] = fields[i]
-      notes[#notes + 1] = table.concat(parts, ' ')
+  local item = not replies[i] and popped[given + 1]
+  if item then
+    local most, items, receipt = args[3 * i + 1], {item}, args[3 * i] .. format(' %d:', #item) .. item
+    if most ~= '1' then
+      local parts = {receipt}
+      for n = 2, math.min(most, #popped - given) do
+        items[n] = popped[given + n]
+        parts[n] = format(' %d:', #items[n]) .. items[n]
+      end
+      receipt = table.concat(parts)
     end
+    replies[i], given, noted = items, given + #items, noted + 2
+    notes[noted - 1], notes[noted] = fields[i], receipt
+  elseif not replies[i] then
+    replies[i] = popped.err and popped or {}
   end
 end
-if notes[1] then
-  redis.call('HSET', receipts, unpack(notes))
-  redis.call('PEXPIRE', receipts, ARGV[1])
-end
+-- The lifetime covers all the time in which a client uses one hash, so only a new field sets it.
+if noted > 0 and call('HSET', receipts, unpack(notes)) > 0 then call('PEXPIRE', receipts, args[1]) end
 return replies

@@ -78,7 +78,8 @@ impl Receipt {
     }
 
     fn request(&self, engine: &Engine, op: &'static Op) -> Request {
-        let lifetime = (engine.timeout() + PATIENCE).as_millis() as u64;
+        // The book's time, and then that of its last pop.
+        let lifetime = (PATIENCE + engine.timeout() + PATIENCE).as_millis() as u64;
         let request = Request::new(op, self.book.list.clone()).batch_key(&self.book.key).batch_arg(lifetime);
         request.arg(self.field).arg(self.serial)
     }

@@ -74,5 +74,5 @@ async fn receipts_are_stored_as_documented_and_do_not_pile_up() {
     let [receipts] = world.keys().await.try_into().unwrap();
     assert!(receipts.starts_with(&world.key(format!("aux:popped:{{{key}}}:"))), "{receipts}");
     assert_eq!(world.query::<Vec<String>>(("HGETALL", &receipts)).await, ["0", "4 1:3 2:40"]);
-    assert!((590..=610).contains(&world.query::<u32>(("TTL", &receipts)).await));
+    assert!((1100..=1202).contains(&world.query::<u32>(("TTL", &receipts)).await));
 }
