@@ -1,5 +1,6 @@
 //! Overwriting and invalidating.
 
+use std::iter::repeat_n;
 use std::pin::pin;
 use std::time::Duration;
 
@@ -92,7 +93,8 @@ impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Cache<T> {
     }
 
     /// [Invalidates](Self::invalidate) every entry of this cache. It scans the keys of each primary twice,
-    /// in short steps, so it takes time in proportion to them and does not hold the server up.
+    /// or in a Cluster four times, in short steps, so it takes time in proportion to them and does not hold
+    /// the server up.
     ///
     /// If the call fails or the future is dropped, some entries stay. It is safe to call again.
     pub async fn clear(&self) -> Result<()> {
@@ -102,7 +104,9 @@ impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Cache<T> {
             let mut has_removed = false;
             let removing = async {
                 // Leases first: a load that escapes their scan has stored its entry before the next begins.
-                for scanned in [&entry::lease_stem(stem), stem] {
+                // In a Cluster each twice, as a key can migrate to a node that has just been scanned.
+                let (leases, passes) = (entry::lease_stem(stem), if engine.is_one_server() { 1 } else { 2 });
+                for scanned in repeat_n(&leases, passes).chain(repeat_n(stem, passes)) {
                     let mut pages = pin!(engine.scan(scanned));
                     while let Some(keys) = pages.try_next().await.map_err(|error| error.about(stem))? {
                         let removals: Vec<_> =

@@ -1,4 +1,4 @@
-//! While a primary is being replaced, or its replica or sentinels are away.
+//! While a primary is being replaced, its replica or sentinels are away, or its slots move.
 
 use std::time::Instant;
 
@@ -95,4 +95,22 @@ async fn a_stalled_replica_does_not_make_a_long_load_run_twice() {
     throughout(secs(7), "there is one load", async || source.loads().len() == 1).await;
     source.resume();
     assert_eq!((first.await.unwrap(), second.await.unwrap()), (1, 1));
+}
+
+#[tokio::test]
+async fn clear_finds_an_entry_that_migrates_to_a_node_that_it_has_scanned() {
+    let world = World::with(Setup::cluster()).await;
+    let (kit, proxy) = world.proxied_with(|client| client.timeout(secs(30))).await;
+    let (cache, first) = (kit.cache::<u32>("c"), world.primary("").await);
+    let key = |id: u32| world.key(format!("cache:c:{id}"));
+    let id = (0..).find(|&id| rig::slot_of(&key(id)) > 16_000).unwrap();
+    cache.set(id, &1).await.unwrap();
+    let scan = Match::command("SCAN").and(Match::node(&world.primary(&key(id)).await));
+    let held = proxy.hold_requests(scan.and(Match::when(|scan| !scan.contains(":aux:"))));
+    let (cleared, ()) = tokio::join!(cache.clear(), async {
+        held.hit().await;
+        world.begin_migration_to(&key(id), &first).await.finish().await;
+        held.release();
+    });
+    assert_eq!((cleared.unwrap(), cache.get(id).await.unwrap()), ((), Lookup::Miss));
 }
