@@ -1,6 +1,7 @@
 //! What `docs/guarantees.md` says of every pattern, checked on each of the [calls](calls::all).
 
 mod api;
+mod bounds;
 mod calls;
 mod cancellation;
 mod defaults;
