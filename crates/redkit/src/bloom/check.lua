@@ -1,19 +1,22 @@
--- Looks ids up in a segment.
--- KEYS: the segment
--- ARGV: one print for each call
+-- Looks ids up.
+-- KEYS: the segments
+-- ARGV: one print for each call, then the number of calls for each segment
 -- Reply: 0 if the id was certainly never inserted, or else 1
-local key, call = KEYS[1], redis.call
-local header, fault = read_header(key)
-if not (header and header.ready) then return fault or 1 end
-
-local replies, offsets, hashes = {}, {}, header.hashes
-for i = 1, #ARGV do
-  put_offsets(header, ARGV[i], 1, offsets, 1, 1)
-  local bit, place = 1, 0
-  while bit == 1 and place < hashes do
-    place = place + 1
-    bit = call('GETBIT', key, offsets[place])
+local ARGV, call, replies, offsets, last = ARGV, redis.call, {}, {}, 0
+for segment, key in ipairs(KEYS) do
+  local header, fault = read_header(key)
+  local hashes, first = header and header.ready and header.hashes, last + 1
+  last = first + string.byte(ARGV[#ARGV], segment)
+  for i = first, last do
+    local bit = fault or 1
+    if hashes then
+      put_offsets(header, ARGV[i], 1, offsets, 1, 1)
+      for place = 1, hashes do
+        bit = call('GETBIT', key, offsets[place])
+        if bit == 0 then break end
+      end
+    end
+    replies[i] = bit
   end
-  replies[i] = bit
 end
 return replies

@@ -41,7 +41,11 @@ impl Bloom {
             let open = open.batch_arg(&token).batch_arg(shape.bits).batch_arg(shape.hashes);
             let generation =
                 self.scope.engine().call(open, |reply, key| ops::checked(reply, key)?.bytes(key));
-            generations.push(generation.await?.unwrap_or_default());
+            let is_first = generations.is_empty();
+            let generation = generation
+                .await
+                .map_err(|error| if is_first { error } else { error.after_other_writes() })?;
+            generations.push(generation.unwrap_or_default());
         }
         let mut progress = self.fill.0.lock();
         if !progress.is_open {

@@ -1,4 +1,4 @@
-//! The scripts of a Bloom filter. Each works on one segment, and setting a bit twice does no harm.
+//! The scripts of a Bloom filter. Setting a bit twice does no harm.
 
 use crate::engine::{Op, Reply, lua};
 use crate::error::{Error, Result};
@@ -12,7 +12,8 @@ macro_rules! script {
 
 pub(super) static OPEN: Op = script!("open.lua").repeatable().confirmed();
 pub(super) static INSERT: Op = script!("insert.lua").repeatable().confirmed();
-pub(super) static CHECK: Op = script!("check.lua").reads();
+pub(super) static CHECK: Op =
+    Op::script(lua!("../lua/clock.lua", "segment.lua", "check.lua")).grouped().reads();
 pub(super) static STATE: Op = script!("state.lua").reads();
 pub(super) static READY: Op = script!("ready.lua").repeatable().confirmed();
 pub(super) static DELETE: Op = Op::command("UNLINK").confirmed();
