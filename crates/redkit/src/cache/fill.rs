@@ -234,7 +234,7 @@ impl<'a, T: Value> Fill<'a, T> {
             (Some((first, ..)), _) => {
                 // The next claim joins the line, now that a push would be heard.
                 let waiter = Waiter::new(self.cache.scope.runtime(), self.misses[*first].key.clone());
-                waiter.room().turn.lock().in_line = true;
+                waiter.join_line();
                 *watched = Some((*first, waiter));
             }
         }

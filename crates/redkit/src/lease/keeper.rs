@@ -35,17 +35,17 @@ struct Book {
 struct Kept {
     tenure: AnyTenure,
     /// `None` while a renewal is under way, and once the lease is lost.
-    turn: Option<Turn>,
+    window: Option<Window>,
 }
 
 /// When a lease is renewed. The span lets leases that were taken at nearly the same time go together.
 #[derive(Clone, Copy)]
-struct Turn {
+struct Window {
     earliest: Instant,
     latest: Instant,
 }
 
-impl Turn {
+impl Window {
     /// Ends at a third of the lease.
     fn after(sent: Instant, tenure: &AnyTenure) -> Self {
         let millis = tenure.terms.length().millis();
@@ -74,12 +74,12 @@ impl Book {
 
 impl Keeper {
     pub(super) fn keep(&self, tenure: AnyTenure) -> usize {
-        let turn = Turn::after(tenure.trust.origin(), &tenure);
+        let window = Window::after(tenure.trust.origin(), &tenure);
         let mut book = self.book.lock();
-        if book.wake_by(turn.latest) {
+        if book.wake_by(window.latest) {
             self.bell.notify_one();
         }
-        book.leases.insert(Kept { tenure, turn: Some(turn) })
+        book.leases.insert(Kept { tenure, window: Some(window) })
     }
 
     pub(super) fn forget(&self, place: usize) {
@@ -116,11 +116,11 @@ impl Keeper {
         let (mut due, now) = (Vec::new(), Instant::now());
         let mut book = self.book.lock();
         for (place, kept) in &mut book.leases {
-            if kept.turn.take_if(|turn| turn.earliest <= now).is_some() {
+            if kept.window.take_if(|window| window.earliest <= now).is_some() {
                 due.push((place, kept.tenure.clone()));
             }
         }
-        book.alarm = book.leases.iter().filter_map(|(_, kept)| Some(kept.turn?.latest)).min();
+        book.alarm = book.leases.iter().filter_map(|(_, kept)| Some(kept.window?.latest)).min();
         due
     }
 
@@ -136,22 +136,22 @@ impl Keeper {
 
     fn note(&self, place: usize, tenure: &AnyTenure, answer: Result<Answer>) {
         let length = tenure.terms.length();
-        let turn = match answer {
+        let window = match answer {
             Ok(answer) if !answer.reply.is_yes() => Err("its key is gone, or is someone else's"),
-            Ok(answer) if tenure.trust.extend(answer.sent, length) => Ok(Turn::after(answer.sent, tenure)),
+            Ok(answer) if tenure.trust.extend(answer.sent, length) => Ok(Window::after(answer.sent, tenure)),
             Ok(_) => Err("its renewal was confirmed too late"),
             Err(error) => {
                 tracing::debug!(%error, "a renewal failed");
                 let soon = Instant::now() + (length.duration() / 20).min(Duration::from_millis(100));
-                Ok(Turn { earliest: soon, latest: soon + Duration::from_millis(10) })
+                Ok(Window { earliest: soon, latest: soon + Duration::from_millis(10) })
             }
         };
         let mut book = self.book.lock();
         let Some(kept) = book.kept(place, tenure) else { return };
-        match turn {
-            Ok(turn) => {
-                kept.turn = Some(turn);
-                book.wake_by(turn.latest);
+        match window {
+            Ok(window) => {
+                kept.window = Some(window);
+                book.wake_by(window.latest);
             }
             Err(why) => {
                 drop(book);

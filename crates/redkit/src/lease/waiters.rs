@@ -35,7 +35,7 @@ pub(crate) struct Waiters {
     rooms: Arc<Rooms>,
     /// How many keys those are, so that uncontended calls need not take the lock.
     occupied: AtomicUsize,
-    /// Started by the first waiter.
+    /// Started by the first waiter who looks.
     listener: OnceLock<AbortOnDropHandle<()>>,
     /// Where the listener runs: the client's own runtime, as a waiter's may end sooner.
     home: Handle,
@@ -56,7 +56,7 @@ pub(crate) struct Room {
 #[derive(Default)]
 pub(crate) struct Turn {
     /// It may have a place in the key's line in Redis, which its last waiter gives up.
-    pub(crate) in_line: bool,
+    in_line: bool,
     /// One of its own tasks holds the key and will ring when it lets go. For this long, the next waiter
     /// leaves it at that and does not ask Redis.
     pub(crate) held_here: Option<Duration>,
@@ -67,11 +67,6 @@ pub(crate) struct Turn {
 }
 
 impl Turn {
-    /// Call it before a look that may give this client a place in line.
-    pub(crate) fn join_line(&mut self) {
-        (self.in_line, self.opened) = (true, None);
-    }
-
     /// Notes a win through the line, which takes the client out of it.
     pub(crate) fn won(&mut self, held_here: Option<Duration>, can_share: bool) {
         (self.in_line, self.held_here, self.opened) = (false, held_here, can_share.then(Instant::now));
@@ -139,14 +134,6 @@ pub(crate) struct Waiter<'a> {
 impl<'a> Waiter<'a> {
     pub(crate) fn new(runtime: &'a Runtime, key: Key) -> Self {
         let waiters = &runtime.waiters;
-        waiters.listener.get_or_init(|| {
-            let rooms = waiters.rooms.clone();
-            let subscription = runtime.engine.subscribe(&waiters.channel, move |key| match key {
-                Some(key) => rooms.lock().get(key).into_iter().for_each(|(room, _)| room.ring()),
-                None => rooms.lock().values().for_each(|(room, _)| room.ring()),
-            });
-            AbortOnDropHandle::new(waiters.home.spawn(subscription))
-        });
         let mut rooms = waiters.rooms.lock();
         let (room, count) = rooms.entry(key.clone()).or_default();
         *count += 1;
@@ -164,9 +151,24 @@ impl<'a> Waiter<'a> {
         self.runtime.waiters.rooms.lock().get(&self.key).map_or(0, |(_, count)| count - 1)
     }
 
-    /// Forgets the rings so far. Call it just before each look at Redis.
+    /// Listens for wake-ups, and forgets the rings so far. Call it just before each look at Redis.
     pub(crate) fn about_to_look(&mut self) {
+        let waiters = &self.runtime.waiters;
+        waiters.listener.get_or_init(|| {
+            let rooms = waiters.rooms.clone();
+            let subscription = self.runtime.engine.subscribe(&waiters.channel, move |key| match key {
+                Some(key) => rooms.lock().get(key).into_iter().for_each(|(room, _)| room.ring()),
+                None => rooms.lock().values().for_each(|(room, _)| room.ring()),
+            });
+            AbortOnDropHandle::new(waiters.home.spawn(subscription))
+        });
         self.bell.mark_unchanged();
+    }
+
+    /// Call it before a look that may give this client a place in the key's line in Redis.
+    pub(crate) fn join_line(&self) {
+        let mut turn = self.room.turn.lock();
+        (turn.in_line, turn.opened) = (true, None);
     }
 
     /// Waits until it is worth looking again: for a ring since the last look, but no longer than `hint`.

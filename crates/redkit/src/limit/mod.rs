@@ -1,7 +1,6 @@
 //! Rate limits: token bucket, fixed window and exact sliding window, on the server's clock.
 
 mod decision;
-mod lines;
 #[cfg(all(test, feature = "testing"))]
 mod model;
 mod ops;
@@ -16,7 +15,6 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub use decision::Decision;
-use lines::{Lines, Setback};
 use outage::Fallback;
 pub use outage::Outage;
 use plan::{Ask, Plan};
@@ -25,8 +23,9 @@ use refusals::{Refusal, Refusals};
 
 use crate::client::{Redkit, Scope};
 use crate::engine::Request;
-use crate::error::{ErrorKind, Result};
+use crate::error::Result;
 use crate::key::{Id, Key, Kind};
+use crate::lease::Waiter;
 use crate::observe::Outcome;
 
 /// A waiter looks again this often at least, to notice a reset or a closed client.
@@ -60,7 +59,6 @@ pub struct Limiter {
 #[derive(Default)]
 struct Shared {
     refusals: Refusals,
-    lines: Lines,
     fallback: Fallback,
 }
 
@@ -105,13 +103,13 @@ impl Limiter {
 
     /// Spends 1 of the allowance of `id`, if it has that much.
     ///
-    /// If the future is dropped, or the error is [`OutcomeUnknown`](ErrorKind::OutcomeUnknown), it may
+    /// If the future is dropped, or the error is [`OutcomeUnknown`](crate::ErrorKind::OutcomeUnknown), it may
     /// have been spent.
     pub async fn check(&self, id: impl Id) -> Result<Decision> {
         self.ask(&id, Ask::spend(1)).await
     }
 
-    /// Spends all of `cost`, or nothing. A cost that could never fit is [`Invalid`](ErrorKind::Invalid).
+    /// Spends all of `cost`, or nothing. A cost that could never fit is [`Invalid`](crate::ErrorKind::Invalid).
     ///
     /// Dropping the future is as for [`check`](Self::check).
     pub async fn check_n(&self, id: impl Id, cost: u64) -> Result<Decision> {
@@ -136,31 +134,25 @@ impl Limiter {
     /// As [`wait`](Self::wait), for a [`check_n`](Self::check_n), and the same if dropped.
     pub async fn wait_n(&self, id: impl Id, cost: u64) -> Result<Decision> {
         let (_, key) = self.prepare(&id, cost)?;
-        let mut pause = Duration::ZERO;
-        if !self.shared.lines.has_waiters(&key) {
+        let (runtime, mut pause) = (self.scope.runtime(), Duration::ZERO);
+        if runtime.waiters.room(&key).is_none() {
             let decision = self.check_n(&id, cost).await?;
             let Some(wait) = decision.retry_after() else { return Ok(decision) };
             pause = wait;
         }
-        let (place, joined) = (self.shared.lines.join(&key), Instant::now());
-        let mut front = place.reach_front().await;
-        if let Some(setback) = front.as_ref().filter(|setback| setback.at > joined)
-            && self.outage == Outage::Fail
-        {
+        let (waiter, joined) = (Waiter::new(runtime, key), Instant::now());
+        let room = waiter.room();
+        let _front = room.front.lock().await;
+        if let Some(outage) = room.outage_since(joined).filter(|_| self.outage == Outage::Fail) {
             self.scope.meter().count(Outcome::Unavailable, 1);
-            return Err(setback.error.clone());
+            return Err(outage);
         }
         pause = pause.saturating_sub(joined.elapsed());
         loop {
             if !pause.is_zero() {
                 tokio::time::sleep(pause.min(LONGEST_SLEEP)).await;
             }
-            let decision = self.check_n(&id, cost).await.inspect_err(|error| {
-                if error.is_outage() {
-                    let error = error.clone().with_kind(ErrorKind::Unavailable);
-                    *front = Some(Setback { at: Instant::now(), error });
-                }
-            })?;
+            let decision = self.check_n(&id, cost).await.inspect_err(|error| room.note_outage(error))?;
             let Some(wait) = decision.retry_after() else { return Ok(decision) };
             pause = wait;
         }

@@ -129,7 +129,7 @@ impl Gate {
                 waiter.pause(held_here.into_iter().chain(left()).min()).await;
                 continue;
             }
-            room.turn.lock().join_line();
+            waiter.join_line();
             let attempt = self.attempt(want, key, Manner::Queue, waiter.others()).await;
             match attempt.inspect_err(|error| room.note_outage(error))? {
                 Attempt::Won(guard) => {
