@@ -142,9 +142,10 @@ impl Bloom {
     /// dropped, part of it may remain.
     pub async fn delete(&self) -> Result<bool> {
         let deletion = |segment: Segment| Ok(Request::new(&ops::DELETE, segment.key(self.scope.stem()?)));
-        let deleted = self.scope.write_all(Segment::all().map(deletion).collect()).await?;
+        let deleted =
+            self.scope.call_built(Segment::all().map(deletion).collect(), ops::is_yes, Outcome::Done).await?;
         self.fill.close();
-        Ok(deleted > 0)
+        Ok(deleted.contains(&true))
     }
 
     /// As [`may_contain_many`](Self::may_contain_many), but it fails at once while Redis is known to be away.

@@ -31,8 +31,12 @@ local function claim(entry, lease, token, unfit, channel)
   return taken.err and zero_if_full(taken) or 1
 end
 
+-- After a miss there is usually neither an entry nor a lease, and one count says so.
+local calls = (#KEYS - 1) / 2
+if calls > 1 and redis.call('EXISTS', unpack(KEYS, 2)) == 0 and set_new(calls, length, 3, 2, 3, 3) then return 1 end
+
 local replies = {}
-for i = 1, (#KEYS - 1) / 2 do
+for i = 1, calls do
   replies[i] = claim(KEYS[2 * i], KEYS[2 * i + 1], ARGV[3 * i], ARGV[3 * i + 1], ARGV[3 * i + 2])
 end
 return replies

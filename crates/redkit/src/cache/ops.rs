@@ -16,10 +16,16 @@ pub(super) static GLANCE: Op = Op::merged("MGET").reads();
 pub(super) static PAGE: Op = Op::command("MGET").reads();
 pub(super) static TIME_LEFT: Op = Op::command("PTTL").reads();
 
-pub(super) static CLAIM: Op =
-    Op::script(lua!("../lua/clock.lua", "../lua/line.lua", "full.lua", "claim.lua"))
-        .slot_keys(&["line"])
-        .repeatable();
+pub(super) static CLAIM: Op = Op::script(lua!(
+    "../lua/clock.lua",
+    "../lua/many.lua",
+    "../lua/new.lua",
+    "../lua/line.lua",
+    "full.lua",
+    "claim.lua"
+))
+.slot_keys(&["line"])
+.repeatable();
 /// No `renewal()`: claims are not confirmed, so a stalled replica need not end them.
 pub(super) static RENEW: Op = Op::script(lua!("renew.lua")).repeatable();
 pub(super) static STORE: Op = waking!("store.lua").repeatable();

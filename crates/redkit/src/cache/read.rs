@@ -10,7 +10,7 @@ use tokio::task::coop::consume_budget;
 use super::entry::{self, Entry, Stamp};
 use super::near::Near;
 use super::{Cache, Value, ops};
-use crate::engine::{PAGE, Reply, Request, WINDOW};
+use crate::engine::{PAGE, Reply, Request, Ticket, WINDOW};
 use crate::error::Result;
 use crate::key::Key;
 use crate::observe::Outcome;
@@ -75,11 +75,37 @@ impl<T: Value> Cache<T> {
         if self.needs_ages() {
             return Box::pin(self.look_with_age(key, fallback)).await;
         }
-        let reply = self.scope.engine().send(fallback.get(key.clone())).await?.reply;
+        let engine = self.scope.engine();
+        // This handle's own tags are sure to matter, so they travel with the entry.
+        let own_tags: Vec<_> = self.tags.iter().map(|tag| engine.send(fallback.get(tag.clone()))).collect();
+        let reply = engine.send(fallback.get(key.clone())).await?.reply;
         match self.judge_untagged(key, reply) {
             Ok(found) => Ok(found),
-            Err(entry) => Box::pin(self.judge(entry, false, fallback)).await,
+            Err(entry) => Box::pin(self.judge_knowing(entry, own_tags, fallback)).await,
         }
+    }
+
+    /// As [`judge`](Self::judge), given the reads of this handle's own tags.
+    async fn judge_knowing(
+        &self,
+        entry: Entry<T>,
+        own_tags: Vec<Ticket>,
+        fallback: Fallback,
+    ) -> Result<Found<T>> {
+        let stamps = entry.stamps.as_deref().unwrap_or_default();
+        // An entry that was stored with further tags needs their versions too.
+        if stamps.len() > own_tags.len() {
+            return self.judge(entry, false, fallback).await;
+        }
+        for (tag, read) in self.tags.iter().zip(own_tags) {
+            let now = read.await?.reply.bytes(tag)?;
+            let is_current =
+                |(stamped, version): &Stamp| stamped == tag && now.as_deref() == Some(version.as_bytes());
+            if self.shared.owes(tag) || !stamps.iter().any(is_current) {
+                return Ok(Found::Nothing);
+            }
+        }
+        Ok(Found::Fresh(entry.value))
     }
 
     /// Looks for each of `keys`, for a caller with a loader.

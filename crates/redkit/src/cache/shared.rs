@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
+use smallvec::SmallVec;
 use tokio::sync::Semaphore;
 
 use super::near::Near;
@@ -40,7 +41,12 @@ enum Progress {
 pub(super) struct Invalidation {
     shared: Arc<Shared>,
     ticket: Ticket,
-    progress: Arc<Mutex<Progress>>,
+    removal: Arc<Removal>,
+}
+
+struct Removal {
+    keys: SmallVec<[Key; 1]>,
+    progress: Mutex<Progress>,
 }
 
 impl Shared {
@@ -73,25 +79,25 @@ impl Shared {
         self.near.get().into_iter().for_each(Near::forget_all);
     }
 
-    /// Sends `request`, which removes `key`, and retries it at least until an entry of `lifetime` has expired.
+    /// Sends `request`, which removes `keys`, and retries it at least until an entry of `lifetime` has expired.
     pub(super) fn invalidate(
         self: &Arc<Self>,
         engine: &Engine,
-        key: Key,
+        keys: &[Key],
         request: Request,
         lifetime: Duration,
     ) -> Invalidation {
         let has_room = self.debt_count.load(SeqCst) < MOST_DEBTS;
         let until = Instant::now() + if has_room { lifetime.max(RETRY_FOR_AT_LEAST) } else { Duration::ZERO };
-        let progress = Arc::new(Mutex::new(Progress::Awaited));
-        let (shared, ending) = (self.clone(), progress.clone());
+        let removal = Arc::new(Removal { keys: keys.into(), progress: Mutex::new(Progress::Awaited) });
+        let (shared, ending) = (self.clone(), removal.clone());
         let ticket = engine.insist_then(request, until, move |_| {
-            shared.forget_copy(&key);
-            if std::mem::replace(&mut *ending.lock(), Progress::Over) == Progress::Owed {
-                shared.settle(&key);
+            ending.keys.iter().for_each(|key| shared.forget_copy(key));
+            if std::mem::replace(&mut *ending.progress.lock(), Progress::Over) == Progress::Owed {
+                ending.keys.iter().for_each(|key| shared.settle(key));
             }
         });
-        Invalidation { shared: self.clone(), ticket, progress }
+        Invalidation { shared: self.clone(), ticket, removal }
     }
 
     fn settle(&self, key: &Key) {
@@ -112,11 +118,12 @@ impl Invalidation {
 
 impl Drop for Invalidation {
     fn drop(&mut self) {
-        let mut progress = self.progress.lock();
+        let mut progress = self.removal.progress.lock();
         if *progress == Progress::Awaited {
             *progress = Progress::Owed;
-            *self.shared.debts.lock().entry(self.ticket.key().clone()).or_default() += 1;
-            self.shared.debt_count.fetch_add(1, SeqCst);
+            let mut debts = self.shared.debts.lock();
+            self.removal.keys.iter().for_each(|key| *debts.entry(key.clone()).or_default() += 1);
+            self.shared.debt_count.fetch_add(self.removal.keys.len(), SeqCst);
         }
     }
 }

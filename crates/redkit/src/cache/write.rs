@@ -2,6 +2,7 @@
 
 use std::iter::repeat_n;
 use std::pin::pin;
+use std::slice;
 use std::time::Duration;
 
 use futures_util::TryStreamExt;
@@ -32,7 +33,8 @@ impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Cache<T> {
             let policy = self.policy()?;
             let key = self.scope.key(&id)?;
             let json = self.scope.encode(&key, value)?;
-            let unless_stored = scopeguard::guard((), |()| drop(self.remove_entry(key.clone(), policy)));
+            let unless_stored =
+                scopeguard::guard((), |()| drop(self.remove_entries(slice::from_ref(&key), policy)));
             let header = self.stamp(policy, Fallback::None).await?;
             let header =
                 header.ok_or_else(|| Error::refused("the server has no room for a tag").about(&key))?;
@@ -54,7 +56,8 @@ impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Cache<T> {
     /// If the call fails or the future is dropped, it is retried in the background, and until it lands
     /// this client takes `id` straight to the loader.
     pub async fn invalidate(&self, id: impl Id) -> Result<()> {
-        self.counted(async { self.remove_entry(self.scope.key(&id)?, self.policy()?).landed().await }).await
+        self.counted(async { self.remove_entries(&[self.scope.key(&id)?], self.policy()?).landed().await })
+            .await
     }
 
     /// [Invalidates](Self::invalidate) each of `ids`. If one of them is invalid, nothing is sent.
@@ -63,13 +66,13 @@ impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Cache<T> {
     pub async fn invalidate_many(&self, ids: &[impl Id]) -> Result<()> {
         self.counted(async {
             let policy = self.policy()?;
-            let mut unsent = scopeguard::guard(self.scope.all_keys(ids)?.into_iter(), |unsent| {
-                unsent.for_each(|key| drop(self.remove_entry(key, policy)));
+            let (keys, length) = (self.scope.all_keys(ids)?, self.scope.engine().page_length());
+            let mut unsent = scopeguard::guard(keys.chunks(length), |unsent| {
+                unsent.for_each(|page| drop(self.remove_entries(page, policy)));
             });
             while unsent.len() > 0 {
-                let sent: Vec<_> =
-                    unsent.by_ref().take(WINDOW).map(|key| self.remove_entry(key, policy)).collect();
-                for invalidation in sent {
+                let window = unsent.by_ref().take(WINDOW / length);
+                for invalidation in window.map(|page| self.remove_entries(page, policy)).collect::<Vec<_>>() {
                     invalidation.landed().await?;
                 }
             }
@@ -87,7 +90,7 @@ impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Cache<T> {
         self.counted(async {
             let policy = self.policy()?;
             let key = self.tag_key(&tag)?;
-            self.remove(key.clone(), Request::new(&ops::REMOVE, key), policy).landed().await
+            self.remove(&[key.clone()], Request::new(&ops::REMOVE, key), policy).landed().await
         })
         .await
     }
@@ -149,15 +152,18 @@ impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Cache<T> {
         timer.finish(written, |_| Outcome::Done)
     }
 
-    fn remove_entry(&self, key: Key, policy: &Policy) -> Invalidation {
-        let request = Request::new(&ops::INVALIDATE, key.clone()).item_key(&lease_key(&key));
-        self.remove(key, request, policy)
+    /// `keys` are a page, and at least one.
+    fn remove_entries(&self, keys: &[Key], policy: &Policy) -> Invalidation {
+        let request = Request::new(&ops::INVALIDATE, keys[0].clone()).item_key(&lease_key(&keys[0]));
+        let request =
+            keys[1..].iter().fold(request, |request, key| request.item_key(key).item_key(&lease_key(key)));
+        self.remove(keys, request, policy)
     }
 
-    fn remove(&self, key: Key, request: Request, policy: &Policy) -> Invalidation {
+    fn remove(&self, keys: &[Key], request: Request, policy: &Policy) -> Invalidation {
         self.shared.invalidate(
             self.scope.engine(),
-            key,
+            keys,
             request,
             Duration::from_millis(policy.longest_life()),
         )

@@ -1,7 +1,7 @@
 //! Counted calls, for the methods that are one request, or one for each id.
 
 use super::Scope;
-use crate::engine::{Reply, Request};
+use crate::engine::{Op, Reply, Request};
 use crate::error::Result;
 use crate::key::{Id, Key};
 use crate::observe::Outcome;
@@ -66,9 +66,17 @@ impl Scope {
         self.call_all(requests.into_iter().map(Ok), read, move |_| outcome).await
     }
 
-    /// [Built](Self::call_built) writes whose replies are yes or no. Counts the yeses.
-    pub(crate) async fn write_all(&self, requests: Result<Vec<Request>>) -> Result<usize> {
-        let answers = self.call_built(requests, |reply, _| Ok(reply.is_yes()), Outcome::Done);
-        Ok(answers.await?.into_iter().filter(|&yes| yes).count())
+    /// Deletes the keys of `ids` with `op`, a page at a time, and says how many there were.
+    pub(crate) async fn delete_all(&self, op: &'static Op, ids: &[impl Id]) -> Result<usize> {
+        let deleted = async {
+            let keys = self.all_keys(ids)?;
+            let pages = keys.chunks(self.engine().page_length()).filter_map(<[Key]>::split_first);
+            let requests: Vec<_> =
+                pages.map(|(first, rest)| Ok(Request::for_page(op, first, rest))).collect();
+            self.engine().call_all(requests.into_iter(), |reply, key| reply.int(key)).await
+        };
+        let deleted = deleted.await.inspect_err(|error| self.meter().count(error.kind().into(), 1))?;
+        self.meter().count(Outcome::Done, ids.len() as u64);
+        Ok(deleted.into_iter().map(|count| usize::try_from(count).unwrap_or(0)).sum())
     }
 }

@@ -110,8 +110,7 @@ impl Dedup {
     /// As [`forget`](Self::forget) for any number of ids, such as the fresh ones that could not be dealt
     /// with. Says how many had a mark. If Redis fails or the future is dropped, some may have been removed.
     pub async fn forget_many(&self, ids: &[impl Id]) -> Result<usize> {
-        let requests = self.scope.keys(ids).map(|key| Ok(Request::new(&ops::FORGET, key?)));
-        self.scope.write_all(requests.collect()).await
+        self.scope.delete_all(&ops::FORGET, ids).await
     }
 
     async fn mark_all<I: Id>(&self, ids: Vec<I>) -> Result<Split<I>> {

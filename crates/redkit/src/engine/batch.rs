@@ -10,7 +10,7 @@ use super::entry::Entry;
 use super::grouping::Groups;
 use super::op::{Form, Op};
 use super::request::{Request, Role};
-use super::shortcut::{Shortcut, swap};
+use super::shortcut::Shortcut;
 use crate::key::Key;
 use crate::token::Tokens;
 use crate::topology::tag_for;
@@ -24,7 +24,7 @@ pub(super) struct Batch {
     pub(super) op: &'static Op,
     pub(super) entries: SmallVec<[Entry; 1]>,
     pub(super) shortcut: Option<Shortcut>,
-    bytes: usize,
+    pub(super) bytes: usize,
     args: usize,
     /// The hashes of its item keys, if its op is signed.
     item_keys: HashSet<u64>,
@@ -110,8 +110,7 @@ impl Batch {
         };
         std::ptr::eq(self.op, request.op)
             && !(first.alone || entry.alone)
-            && first.swaps == entry.swaps
-            && (matches!(first.form(), Form::Command(_) | Form::Swap) || fits() && alike())
+            && (matches!(self.op.form, Form::Command(_)) || fits() && alike())
     }
 
     fn push(&mut self, entry: Entry, expected: usize) {
@@ -133,9 +132,10 @@ impl Batch {
         if self.first().asking {
             flight.cmd("ASKING");
         }
-        match self.first().form() {
-            _ if self.shortcut == Some(Shortcut::Insert) => _ = flight.add_command(self.insert()),
-            _ if self.shortcut == Some(Shortcut::Delete) => self.delete_and_look(flight, stationery),
+        if let Some(Shortcut::Take(native)) = self.shortcut {
+            return self.write_native(native, flight, stationery);
+        }
+        match self.op.form {
             Form::Command(name) => {
                 for request in self.requests() {
                     let (bytes, args) = request.size();
@@ -147,7 +147,6 @@ impl Batch {
                     flight.add_command(command);
                 }
             }
-            Form::Swap => self.requests().for_each(|request| _ = flight.add_command(swap(request))),
             Form::Merged(name) => _ = flight.add_command(self.merged(name, stationery)),
             Form::Get if self.entries.len() == 1 => _ = flight.add_command(self.merged("GET", stationery)),
             Form::Get => {
@@ -157,8 +156,8 @@ impl Batch {
             }
             Form::Script(source) => _ = flight.add_command(self.script(source, stationery)),
         }
-        if self.shortcut == Some(Shortcut::DeleteTrial) {
-            flight.add_command(self.delete());
+        if let Some(Shortcut::Try(native)) = self.shortcut {
+            self.write_trial(native, flight);
         }
     }
 
@@ -221,7 +220,7 @@ impl Batch {
     }
 
     /// The receipt's key and the list of places, which in a first try is empty.
-    fn receipt(&mut self, tokens: &Tokens) -> (Key, String) {
+    pub(super) fn receipt(&mut self, tokens: &Tokens) -> (Key, String) {
         let places = self.entries.iter().filter_map(|entry| Some(entry.receipt?.1.to_string()));
         let places = places.collect::<Vec<_>>().join(",");
         let batch = self.number(tokens);

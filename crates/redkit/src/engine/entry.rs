@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use super::call::Call;
 use super::inbox::{Arrival, Insistence};
-use super::op::{Effect, Form, Op};
+use super::op::{Effect, Op};
 use super::request::Request;
 use crate::error::{Error, ErrorKind};
 
@@ -30,14 +30,11 @@ pub(super) struct Entry {
     pub(super) alone: bool,
     /// It follows an `ASK` redirect.
     pub(super) asking: bool,
-    /// It is still to be tried as a [swap](Op::swaps).
-    pub(super) swaps: bool,
 }
 
 impl Entry {
     pub(super) fn new(arrival: Arrival, deadline: Instant) -> Self {
         Self {
-            swaps: arrival.call.request.op.swaps,
             call: arrival.call,
             deadline: arrival.deadline.unwrap_or(deadline),
             insistence: arrival.insistence,
@@ -61,8 +58,8 @@ impl Entry {
         self.request().op
     }
 
-    pub(super) fn form(&self) -> Form {
-        if self.swaps { Form::Swap } else { self.op().form }
+    pub(super) fn is_untried(&self) -> bool {
+        self.tries == 0 && !self.alone && self.setback.is_none()
     }
 
     pub(super) fn is_unwanted(&self) -> bool {

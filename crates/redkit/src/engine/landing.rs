@@ -10,7 +10,7 @@ use super::entry::Entry;
 use super::fates::Fates;
 use super::op::Form;
 use super::reply::Reply;
-use super::shortcut::{Shortcut, Shortcuts};
+use super::shortcut::{Attempt, Shortcut, Shortcuts};
 use super::verdict::{Verdict, judge};
 use crate::error::{Error, ErrorKind};
 use crate::topology::Address;
@@ -37,20 +37,14 @@ impl Landing<'_> {
             replies.next();
         }
         let calls = batch.entries.len();
-        if batch.op.inserts {
-            self.shortcuts.keys_were_new = replies.as_slice().first() == Some(&Value::Int(1));
+        if let Some(Shortcut::Take(native)) = batch.shortcut {
+            let attempts = self.shortcuts.read(native, calls, replies);
+            return batch.entries.into_iter().zip(attempts).for_each(|(entry, attempt)| match attempt {
+                Attempt::Answered(value) => self.one(entry, value),
+                Attempt::Passed(in_doubt) => self.fates.again.push(Entry { tries: 1, in_doubt, ..entry }),
+            });
         }
-        match batch.first().form() {
-            _ if batch.shortcut == Some(Shortcut::Delete) => self.deleted(batch, replies),
-            _ if batch.shortcut == Some(Shortcut::DeleteTrial) => {
-                self.share(batch, replies.next());
-                self.shortcuts.saw_delete(replies.next().as_ref());
-            }
-            _ if batch.shortcut == Some(Shortcut::Insert) && !self.shortcuts.keys_were_new => {
-                replies.next();
-                self.fates.again.extend(batch.entries.into_iter().map(|entry| Entry { tries: 1, ..entry }));
-            }
-            Form::Swap => self.swapped(batch, replies),
+        match batch.op.form {
             Form::Command(_) => self.each(batch, replies),
             Form::Get if calls == 1 => self.each(batch, replies),
             Form::Get => match (replies.next(), replies.next()) {
@@ -64,7 +58,14 @@ impl Landing<'_> {
                 }
                 (whole, _) => self.share(batch, whole),
             },
-            Form::Merged(_) | Form::Script(_) => self.share(batch, replies.next()),
+            Form::Merged(_) | Form::Script(_) => {
+                let (reply, shortcut) = (replies.next(), batch.shortcut);
+                self.shortcuts.saw_script(&batch, reply.as_ref());
+                self.share(batch, reply);
+                if let Some(Shortcut::Try(native)) = shortcut {
+                    self.shortcuts.saw_trial(native, replies);
+                }
+            }
         }
     }
 
@@ -73,35 +74,6 @@ impl Landing<'_> {
             match replies.next() {
                 Some(value) => self.one(entry, value),
                 None => self.fates.lose(entry, self.miscount()),
-            }
-        }
-    }
-
-    /// A swap that did not succeed has done nothing, whatever the reason, so the script can take over.
-    fn swapped(&mut self, batch: Batch, replies: &mut IntoIter<Value>) {
-        for mut entry in batch.entries {
-            entry.swaps = false;
-            match replies.next() {
-                Some(Value::Okay) => self.one(entry, Value::Int(1)),
-                reply => {
-                    self.shortcuts.can_swap &=
-                        !matches!(reply, Some(Value::ServerError(error)) if error.code() == "ERR");
-                    self.fates.again.push(entry);
-                }
-            }
-        }
-    }
-
-    fn deleted(&mut self, batch: Batch, replies: &mut IntoIter<Value>) {
-        for entry in batch.entries {
-            let (deleted, listed) = (replies.next(), replies.next());
-            self.shortcuts.saw_delete(deleted.as_ref());
-            match (deleted, listed) {
-                (Some(Value::Int(count)), Some(Value::Int(0))) => self.one(entry, Value::Int(count)),
-                (deleted, _) => {
-                    let in_doubt = deleted == Some(Value::Int(1));
-                    self.fates.again.push(Entry { tries: 1, in_doubt, ..entry });
-                }
             }
         }
     }

@@ -25,10 +25,10 @@ use crate::topology::{Eviction, Node};
 const SMALL_FLIGHTS: usize = 4;
 /// Flights of full size, which is what fills a long wire. Fewer than redis-rs queues without waiting.
 const MOST_FLIGHTS: usize = 32;
-/// Each `WAIT` holds up the next flight, so confirmed flights are few and big.
-const CONFIRMED_FLIGHTS: usize = 2;
-/// Splitting fewer calls than this costs more in system calls than working in parallel gains.
-const FEWEST_WORTH_A_FLIGHT: usize = 32;
+/// Splitting fewer calls than this costs more in system calls than working in parallel gains, unless their
+/// replies come to more bytes than this.
+const CALLS_WORTH_A_FLIGHT: usize = 32;
+const BYTES_WORTH_A_FLIGHT: usize = 32 * 1024;
 const MOST_BYTES: usize = 256 * 1024;
 /// How long a deposed primary has to answer what it was already sent.
 const LAST_WORDS: Duration = Duration::from_millis(500);
@@ -46,6 +46,8 @@ pub(super) struct Link {
     mark_slot: u16,
     has_been_full: bool,
     shortcuts: Shortcuts,
+    /// The fewest calls worth a flight of their own, going by the last replies.
+    fewest: usize,
 }
 
 impl Link {
@@ -61,6 +63,7 @@ impl Link {
             mark_slot: 0,
             has_been_full: false,
             shortcuts: Shortcuts::new(),
+            fewest: CALLS_WORTH_A_FLIGHT,
         }
     }
 
@@ -131,13 +134,13 @@ impl Link {
         if self.flights.back().is_some_and(|flight| flight.replicas > 0) {
             return None;
         }
-        let (may_leave, most) = if confirmed {
-            (in_the_air < CONFIRMED_FLIGHTS, 8 * MOST_CALLS)
+        let (may_leave, shares, most) = if confirmed {
+            // Only one `WAIT` is in the air at a time, so its flight is big.
+            (in_the_air < SMALL_FLIGHTS, 2, 8 * MOST_CALLS)
         } else {
-            (in_the_air < SMALL_FLIGHTS || queued >= MOST_CALLS && in_the_air < MOST_FLIGHTS, MOST_CALLS)
+            (in_the_air < SMALL_FLIGHTS || queued >= MOST_CALLS && in_the_air < MOST_FLIGHTS, 3, MOST_CALLS)
         };
-        let share = under_way.div_ceil(if confirmed { CONFIRMED_FLIGHTS } else { 3 });
-        (queued > 0 && may_leave).then(|| share.clamp(FEWEST_WORTH_A_FLIGHT, most).min(queued))
+        (queued > 0 && may_leave).then(|| under_way.div_ceil(shares).clamp(self.fewest, most).min(queued))
     }
 
     fn board(&mut self, size: usize, eviction: Option<&Eviction>, fates: &mut Fates) -> Vec<Batch> {
@@ -145,7 +148,7 @@ impl Link {
         let (mut seats, mut bytes) = (size, 0);
         while seats > 0
             && bytes < MOST_BYTES
-            && let Some(mut entry) = self.queues.iter_mut().find_map(VecDeque::pop_front)
+            && let Some(entry) = self.queues.iter_mut().find_map(VecDeque::pop_front)
         {
             let size = entry.request().size();
             if entry.is_unwanted() {
@@ -158,8 +161,6 @@ impl Link {
             {
                 fates.fail(entry, refusal);
             } else {
-                // After a setback a second round trip would let later calls overtake it.
-                entry.swaps &= self.shortcuts.can_swap && entry.setback.is_none();
                 sorter.add(entry, seats);
                 seats -= 1;
                 bytes += size.0;
@@ -222,6 +223,8 @@ impl Link {
             }
         };
         let Some(flight) = self.flights.pop_front() else { return true };
+        let per_call = replies.iter().map(bytes_in).sum::<usize>() / flight.calls.max(1);
+        self.fewest = (BYTES_WORTH_A_FLIGHT / per_call.max(1)).clamp(1, CALLS_WORTH_A_FLIGHT);
         rules.warn_if_slow(&flight, &self.node, fates.now);
         let deposed = self.lane != Lane::General && self.node.health().deposed;
         let unconfirmed = if deposed {
@@ -307,5 +310,13 @@ impl Link {
             .for_each(|entry| fates.lose(entry, cause.clone()));
         // Requeued behind those, so that calls keep their order.
         fates.again.extend(self.take_queued());
+    }
+}
+
+fn bytes_in(reply: &Value) -> usize {
+    match reply {
+        Value::BulkString(bytes) => bytes.len(),
+        Value::Array(replies) => replies.iter().map(bytes_in).sum(),
+        _ => 0,
     }
 }

@@ -34,7 +34,7 @@ pub(crate) use blocking::{Lookout, Sign};
 pub(crate) use call::Ticket;
 use dispatcher::Dispatcher;
 use inbox::{Inbox, Insistence, Phase};
-pub(crate) use op::{Keys, Op, lua};
+pub(crate) use op::{Keys, Native, Op, lua};
 pub(crate) use reply::{Answer, Reply};
 pub(crate) use request::Request;
 use rules::Rules;
@@ -184,6 +184,11 @@ impl Engine {
     /// True once it is known that this is no Cluster, so that one command may name any keys.
     pub(crate) fn is_one_server(&self) -> bool {
         self.topology.is_one_server()
+    }
+
+    /// How many keys one command should name: a [page](Request::for_page), or one where there may be slots.
+    pub(crate) fn page_length(&self) -> usize {
+        if self.is_one_server() { PAGE } else { 1 }
     }
 
     /// Whether `close` has been called, which is how a loop that outlives outages knows to stop.

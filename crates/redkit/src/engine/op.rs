@@ -21,8 +21,6 @@ pub(crate) struct Op {
     pub(super) grouped: bool,
     pub(super) receipted: bool,
     pub(super) signed: bool,
-    pub(super) swaps: bool,
-    pub(super) inserts: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -31,8 +29,24 @@ pub(super) enum Form {
     Merged(&'static str),
     Get,
     Script(&'static str),
-    /// The first try of an op that [swaps](Op::swaps).
+}
+
+/// Native commands that can do a script's usual work. Where the server has them and they pay, the first try
+/// of a call that [names one](super::Request::shortcut) is sent as these.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Native {
+    /// `SET key payload IFEQ <item argument> PX <batch argument>`, for a script that replies 1 when it has
+    /// replaced a value that had not changed. It keeps the payload out of Lua.
     Swap,
+    /// `MSETEX key <item argument> … NX PX <batch argument>`, for a script that answers a whole batch with a
+    /// single 1 when, and only when, it has run just that. Used for big batches while they keep ending so.
+    Insert,
+    /// `DELEX key IFEQ <item argument>` for a call that travels alone, whose script has more to do only if
+    /// the key is a field of the hash that is its slot key.
+    Delete,
+    /// `XADD key * job payload` for each of a [receipted](Op::receipted) batch's big payloads, in one
+    /// transaction with this script, which gets the key, the receipt, the batch argument and the count.
+    Append(&'static str),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -158,20 +172,6 @@ impl Op {
         Self { receipted: true, ..self.repeatable() }
     }
 
-    /// Its script usually just replaces a value that has not changed, and replies 1. Where the server can,
-    /// each call first tries that as `SET key payload IFEQ <item argument> PX <batch argument>`, which
-    /// keeps the payload out of Lua, and the script gets only the calls for which that did nothing.
-    pub(crate) const fn swaps(self) -> Self {
-        Self { swaps: true, ..self }
-    }
-
-    /// Its script answers a whole batch with a single 1 when, and only when, it has just run
-    /// `MSETEX key <item argument> … NX PX <batch argument>`. While batches keep ending so, big ones are
-    /// sent as that command, and go to the script only if it does nothing.
-    pub(crate) const fn inserts(self) -> Self {
-        Self { inserts: true, ..self }
-    }
-
     const fn new(form: Form) -> Self {
         Self {
             form,
@@ -185,8 +185,6 @@ impl Op {
             grouped: false,
             receipted: false,
             signed: false,
-            swaps: false,
-            inserts: false,
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::op::Op;
+use super::op::{Native, Op};
 use crate::key::Key;
 use crate::span::Span;
 use crate::token::Token;
@@ -19,7 +19,7 @@ pub(crate) struct Request {
     /// Kept apart so that a big value is not copied again.
     pub(super) payload: Option<Vec<u8>>,
     pub(super) impatient: bool,
-    pub(super) deletes: bool,
+    pub(super) native: Option<Native>,
 }
 
 impl Request {
@@ -32,7 +32,7 @@ impl Request {
             item: Parts::default(),
             payload: None,
             impatient: false,
-            deletes: false,
+            native: None,
         }
     }
 
@@ -89,12 +89,9 @@ impl Request {
         self
     }
 
-    /// Its script deletes the key if that holds the item argument, and has more to do only if the key is a
-    /// field of the hash that is its slot key. Where the server can, a call that travels alone is then
-    /// `DELEX` and `HEXISTS`. If the field is there the script follows, as it would in a resend.
     #[inline]
-    pub(crate) fn usually_deletes(mut self) -> Self {
-        self.deletes = true;
+    pub(crate) fn shortcut(mut self, native: Native) -> Self {
+        self.native = Some(native);
         self
     }
 

@@ -1,62 +1,136 @@
-//! Native commands that newer servers offer in place of a script's usual case. Each either does all that the
-//! script would have done, or leaves the call to the script.
+//! Native commands in place of a script's usual case. Each either does all that the script would have done,
+//! or leaves the call to the script.
+
+use std::vec::IntoIter;
 
 use foldhash::{HashSet, HashSetExt};
 use redis::{Cmd, Pipeline, RedisWrite, Value};
 
 use super::batch::{Batch, Stationery};
+use super::entry::Entry;
+use super::op::Native;
 use super::request::{Request, Role};
 use crate::topology::server_words;
 
 /// For fewer calls, the server gains too little to risk a second round trip.
 const FEWEST_TO_INSERT: usize = 16;
+/// A transaction and each command in it cost the server as much as Lua's copying of this many bytes.
+const TRANSACTION_BYTES: usize = 8192;
+const COMMAND_BYTES: usize = 512;
 
-/// How a whole batch leaves. A [swap](super::Op::swaps) is decided for each call instead.
+/// How a whole batch leaves.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Shortcut {
-    /// See [`Op::inserts`](super::Op::inserts).
-    Insert,
-    /// See [`Request::usually_deletes`].
-    Delete,
-    /// The script, and then a `DELEX` that only shows whether the server has it. Finding out by failing
-    /// would let later calls overtake the clean-up.
-    DeleteTrial,
+    Take(Native),
+    /// The script, and then a command that only shows whether the shortcut would work. Finding out by
+    /// failing would let later calls overtake a clean-up, or add jobs outside their transaction.
+    Try(Native),
+}
+
+/// What a shortcut has made of one call.
+pub(super) enum Attempt {
+    Answered(Value),
+    /// The script is to take over. True if the shortcut may have had its effect.
+    Passed(bool),
 }
 
 /// What a link has learnt of its node.
 pub(super) struct Shortcuts {
     /// Until the node shows that it lacks `SET … IFEQ`.
-    pub(super) can_swap: bool,
-    pub(super) can_delete: Option<bool>,
+    can_swap: bool,
+    can_delete: Option<bool>,
+    can_append: Option<bool>,
     /// The latest batch of an op that inserts held only new keys, so the next is likely to.
-    pub(super) keys_were_new: bool,
+    keys_were_new: bool,
 }
 
 impl Shortcuts {
     pub(super) fn new() -> Self {
-        Self { can_swap: true, can_delete: None, keys_were_new: false }
+        Self { can_swap: true, can_delete: None, can_append: None, keys_were_new: false }
     }
 
     pub(super) fn choose(&self, batch: &Batch) -> Option<Shortcut> {
-        // Only the script can tell a key's second call from its first, or a resend from a first try.
-        let is_plain = || {
-            let mut keys = HashSet::with_capacity(batch.entries.len());
-            batch.entries.iter().all(|entry| entry.tries == 0 && keys.insert(&entry.request().key))
+        let (native, calls) = (batch.first().request().native?, batch.entries.len());
+        let is_distinct = || {
+            let mut keys = HashSet::with_capacity(calls);
+            batch.requests().all(|request| keys.insert(&request.key))
         };
-        match &batch.entries[..] {
-            [lone] if lone.request().deletes && lone.tries == 0 && !lone.alone => match self.can_delete {
-                Some(can) => can.then_some(Shortcut::Delete),
-                None => Some(Shortcut::DeleteTrial),
-            },
-            many if batch.op.inserts && self.keys_were_new && many.len() >= FEWEST_TO_INSERT => {
-                is_plain().then_some(Shortcut::Insert)
-            }
-            _ => None,
+        let works = match native {
+            // Only the script can tell a resend from a first try, and a second round trip would let later
+            // calls overtake it.
+            _ if !batch.entries.iter().all(Entry::is_untried) => Some(false),
+            Native::Swap => Some(self.can_swap),
+            Native::Insert => Some(self.keys_were_new && calls >= FEWEST_TO_INSERT && is_distinct()),
+            Native::Delete if calls == 1 => self.can_delete,
+            Native::Append(_) if batch.bytes >= TRANSACTION_BYTES + COMMAND_BYTES * calls => self.can_append,
+            Native::Delete | Native::Append(_) => Some(false),
+        };
+        works.map_or(Some(Shortcut::Try(native)), |works| works.then_some(Shortcut::Take(native)))
+    }
+
+    /// Learns from the reply of the script that `batch` has run.
+    pub(super) fn saw_script(&mut self, batch: &Batch, reply: Option<&Value>) {
+        if batch.first().request().native == Some(Native::Insert) {
+            self.keys_were_new = reply == Some(&Value::Int(1));
         }
     }
 
-    /// Learns from the reply to a `DELEX`.
-    pub(super) fn saw_delete(&mut self, reply: Option<&Value>) {
+    /// Takes from `replies` those to what [`Batch::write_trial`] sent.
+    pub(super) fn saw_trial(&mut self, native: Native, replies: &mut IntoIter<Value>) {
+        match native {
+            Native::Append(_) => {
+                let ends = (replies.next(), replies.next());
+                self.can_append = Some(matches!(ends, (Some(Value::Okay), Some(Value::Array(_)))));
+            }
+            _ => self.saw_delete(replies.next().as_ref()),
+        }
+    }
+
+    /// Takes from `replies` those to what [`Batch::write_native`] sent, and says how each call has fared.
+    pub(super) fn read(
+        &mut self,
+        native: Native,
+        calls: usize,
+        replies: &mut IntoIter<Value>,
+    ) -> Vec<Attempt> {
+        let done_if =
+            |is_done| if is_done { Attempt::Answered(Value::Int(1)) } else { Attempt::Passed(false) };
+        match native {
+            Native::Swap => {
+                let swap = |_| {
+                    let reply = replies.next();
+                    self.can_swap &=
+                        !matches!(&reply, Some(Value::ServerError(error)) if error.code() == "ERR");
+                    done_if(reply == Some(Value::Okay))
+                };
+                (0..calls).map(swap).collect()
+            }
+            Native::Insert => {
+                self.keys_were_new = replies.next() == Some(Value::Int(1));
+                (0..calls).map(|_| done_if(self.keys_were_new)).collect()
+            }
+            Native::Delete => {
+                let (deleted, listed) = (replies.next(), replies.next());
+                self.saw_delete(deleted.as_ref());
+                vec![match (deleted, listed) {
+                    (Some(count @ Value::Int(_)), Some(Value::Int(0))) => Attempt::Answered(count),
+                    (deleted, _) => Attempt::Passed(deleted == Some(Value::Int(1))),
+                }]
+            }
+            Native::Append(_) => {
+                let began = replies.next() == Some(Value::Okay);
+                self.can_append = began.then_some(true);
+                match replies.nth(calls + 1) {
+                    Some(Value::Array(ids)) if ids.len() > calls => {
+                        ids.into_iter().take(calls).map(Attempt::Answered).collect()
+                    }
+                    _ => (0..calls).map(|_| Attempt::Passed(!began)).collect(),
+                }
+            }
+        }
+    }
+
+    fn saw_delete(&mut self, reply: Option<&Value>) {
         match reply {
             Some(Value::Int(_)) => self.can_delete = Some(true),
             Some(Value::ServerError(error))
@@ -69,39 +143,73 @@ impl Shortcuts {
     }
 }
 
+impl Batch {
+    pub(super) fn write_native(
+        &mut self,
+        native: Native,
+        flight: &mut Pipeline,
+        stationery: &Stationery<'_>,
+    ) {
+        match native {
+            Native::Swap => {
+                for request in self.requests() {
+                    let (key, new, old) = (request.key.as_bytes(), arg(request, 0), arg(request, 1));
+                    flight.add_command(command([b"SET", key, new, b"IFEQ", old, b"PX", lifetime(request)]));
+                }
+            }
+            Native::Insert => {
+                let mut insert = self.blank();
+                insert.arg("MSETEX").arg(self.entries.len());
+                for request in self.requests() {
+                    insert.write_arg(request.key.as_bytes());
+                    insert.write_arg(arg(request, 0));
+                }
+                insert.arg("NX").arg("PX").arg(lifetime(self.first().request()));
+                flight.add_command(insert);
+            }
+            Native::Delete => {
+                let (entry, role) = (self.first(), self.op.slot_keys.first().copied().unwrap_or_default());
+                let key = &entry.request().key;
+                let hash = stationery.slot_key(key, role, entry.slot);
+                flight.add_command(delete(entry.request()));
+                flight.add_command(command([b"HEXISTS", hash.as_bytes(), key.as_bytes()]));
+            }
+            Native::Append(seal) => {
+                let (receipt, _) = self.receipt(stationery.tokens);
+                let (first, stream) = (self.first().request(), self.first().request().key.as_bytes());
+                flight.cmd("MULTI");
+                for request in self.requests() {
+                    flight.add_command(command([b"XADD", stream, b"*", b"job", arg(request, 0)]));
+                }
+                // In full, since a script that the server has forgotten would fail after the jobs were added.
+                flight.cmd("EVAL").arg(seal).arg(2).arg(stream).arg(receipt.as_bytes());
+                flight.arg(lifetime(first)).arg(self.entries.len()).cmd("EXEC");
+            }
+        }
+    }
+
+    pub(super) fn write_trial(&self, native: Native, flight: &mut Pipeline) {
+        match native {
+            Native::Append(_) => flight.cmd("MULTI").cmd("EXEC"),
+            _ => flight.add_command(delete(self.first().request())),
+        };
+    }
+}
+
 fn command<const N: usize>(args: [&[u8]; N]) -> Cmd {
     let mut command = Cmd::with_capacity(N, args.iter().map(|arg| arg.len()).sum());
     args.into_iter().for_each(|arg| command.write_arg(arg));
     command
 }
 
-pub(super) fn swap(request: &Request) -> Cmd {
-    let mut args = request.item_args();
-    let (new, old, lifetime) = (args.next(), args.next(), request.batch.of(Role::Arg).next());
-    let [new, old, lifetime] = [new, old, lifetime].map(Option::unwrap_or_default);
-    command([b"SET", request.key.as_bytes(), new, b"IFEQ", old, b"PX", lifetime])
+fn delete(request: &Request) -> Cmd {
+    command([b"DELEX", request.key.as_bytes(), b"IFEQ", arg(request, 0)])
 }
 
-impl Batch {
-    pub(super) fn insert(&self) -> Cmd {
-        let mut command = self.blank();
-        command.arg("MSETEX").arg(self.entries.len());
-        for request in self.requests() {
-            command.write_arg(request.key.as_bytes());
-            request.item_args().for_each(|arg| command.write_arg(arg));
-        }
-        command.arg("NX").arg("PX").arg(self.first().request().batch.of(Role::Arg).next());
-        command
-    }
+fn arg(request: &Request, place: usize) -> &[u8] {
+    request.item_args().nth(place).unwrap_or_default()
+}
 
-    pub(super) fn delete(&self) -> Cmd {
-        let request = self.first().request();
-        command([b"DELEX", request.key.as_bytes(), b"IFEQ", request.item_args().next().unwrap_or_default()])
-    }
-
-    pub(super) fn delete_and_look(&self, flight: &mut Pipeline, stationery: &Stationery<'_>) {
-        let (entry, role) = (self.first(), self.op.slot_keys.first().copied().unwrap_or_default());
-        let (key, hash) = (&entry.request().key, stationery.slot_key(&entry.request().key, role, entry.slot));
-        flight.add_command(self.delete()).add_command(command([b"HEXISTS", hash.as_bytes(), key.as_bytes()]));
-    }
+fn lifetime(request: &Request) -> &[u8] {
+    request.batch.of(Role::Arg).next().unwrap_or_default()
 }

@@ -10,7 +10,7 @@ use super::record::{self, ANY_REQUEST, Record, State};
 use super::stake::Stake;
 use super::status::record_and_time;
 use super::{Idempotency, ops};
-use crate::engine::{Reply, Request};
+use crate::engine::{Native, Reply, Request};
 use crate::error::{Error, ErrorKind, Result};
 use crate::key::Key;
 use crate::lease::{self, Lease, Waiter};
@@ -64,7 +64,7 @@ impl<T: DeserializeOwned> Idempotency<T> {
         let left = || deadline.saturating_duration_since(Instant::now());
         if !wait.is_zero() {
             let mut waiter = Waiter::new(self.scope.runtime(), key.clone());
-            waiter.room().turn.lock().in_line = true;
+            waiter.join_line();
             loop {
                 waiter.about_to_look();
                 match self.attempt(key, true).await? {
@@ -96,7 +96,7 @@ impl<T: DeserializeOwned> Idempotency<T> {
         }
         let offer = |stake: &Stake| match queue {
             true => stake.offer(&ops::QUEUE).batch_arg(self.scope.runtime().waiters.channel()),
-            false => stake.offer(&ops::CLAIM),
+            false => stake.offer(&ops::CLAIM).shortcut(Native::Insert),
         };
         let answer = bid.send_in_time(offer, Stake::is_won_by).await?;
         let text = match answer.reply {

@@ -7,15 +7,7 @@ local calls, lifetime = #KEYS, ARGV[1]
 if calls == 1 then return {contend(KEYS[1], ARGV[2], lifetime)} end
 
 -- A batch that starts with a new id is likely to hold nothing else.
-if redis.call('EXISTS', KEYS[1]) == 0 then
-  local args, seen, repeated = {digits(calls)}, {}, false
-  for i = 1, calls do
-    local key = KEYS[i]
-    repeated, seen[key] = repeated or seen[key], true
-    args[2 * i], args[2 * i + 1] = key, ARGV[i + 1]
-  end
-  if not repeated and set_all(args, lifetime, true) then return 1 end
-end
+if redis.call('EXISTS', KEYS[1]) == 0 and set_new(calls, lifetime, 1, 1, 2, 1) then return 1 end
 
 local replies, first_byte, done = get_all(1, calls), string.byte, string.byte('d')
 for i = 1, calls do

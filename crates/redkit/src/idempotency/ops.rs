@@ -2,12 +2,17 @@
 
 use crate::engine::{Keys, Op, lua};
 
-pub(super) static CLAIM: Op =
-    Op::script(lua!("../lua/clock.lua", "../lua/many.lua", "../lua/record.lua", "contend.lua", "claim.lua"))
-        .repeatable()
-        .confirmed()
-        .must_keep(Keys::Expiring)
-        .inserts();
+pub(super) static CLAIM: Op = Op::script(lua!(
+    "../lua/clock.lua",
+    "../lua/many.lua",
+    "../lua/new.lua",
+    "../lua/record.lua",
+    "contend.lua",
+    "claim.lua"
+))
+.repeatable()
+.confirmed()
+.must_keep(Keys::Expiring);
 
 pub(super) static QUEUE: Op =
     Op::script(lua!("../lua/clock.lua", "../lua/line.lua", "../lua/record.lua", "contend.lua", "queue.lua"))
@@ -23,18 +28,22 @@ pub(super) static COMPLETE: Op = Op::script(lua!(
     "../lua/many.lua",
     "../lua/line.lua",
     "../lua/record.lua",
-    "wake.lua",
+    "../lua/wake.lua",
     "complete.lua"
 ))
 .slot_keys(&["line"])
 .clean_up()
-.confirmed()
-.swaps();
+.confirmed();
 
-pub(super) static RELEASE: Op =
-    Op::script(lua!("../lua/clock.lua", "../lua/line.lua", "../lua/record.lua", "wake.lua", "release.lua"))
-        .slot_keys(&["line"])
-        .clean_up();
+pub(super) static RELEASE: Op = Op::script(lua!(
+    "../lua/clock.lua",
+    "../lua/line.lua",
+    "../lua/record.lua",
+    "../lua/wake.lua",
+    "release.lua"
+))
+.slot_keys(&["line"])
+.clean_up();
 
 /// Confirmed, as a result that no replica has may yet be lost and must not be replayed.
 pub(super) static READ: Op = Op::command("GET").reads().confirmed();

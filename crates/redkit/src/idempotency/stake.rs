@@ -8,7 +8,7 @@ use super::ops;
 use super::record::{self, Record, State, Text};
 use crate::client::Scope;
 use crate::codec;
-use crate::engine::{Op, Reply, Request};
+use crate::engine::{Native, Op, Reply, Request};
 use crate::error::{Error, ErrorKind};
 use crate::key::Key;
 use crate::lease::{Bid, Lease, Terms};
@@ -134,6 +134,7 @@ impl Lease<Stake> {
             done.shrink_to_fit();
         }
         let request = Request::new(&ops::COMPLETE, stake.key.clone())
+            .shortcut(Native::Swap)
             .batch_arg(stake.ttl)
             .payload(done)
             .arg(&stake.running[..]);

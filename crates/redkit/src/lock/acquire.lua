@@ -15,33 +15,31 @@ if has_lines and calls > 2 then
   for i = 1, #texts do has_lines = has_lines or texts[i] end
 end
 
-if calls > 2 and not has_lines and manner ~= 'queue' then
-  local args, seen, repeated = {digits(calls)}, {}, false
-  for i = 1, calls do
-    local key = KEYS[i + 2]
-    repeated, seen[key] = repeated or seen[key], true
-    args[2 * i], args[2 * i + 1] = key, ARGV[i + 3]
-  end
-  if not repeated and set_all(args, lease, true) then return next_fence(KEYS[1]) end
+-- A batch that starts with a free lock is likely to hold nothing else.
+if calls > 2 and not has_lines and manner ~= 'queue' and redis.call('EXISTS', KEYS[3]) == 0
+  and set_new(calls, lease, 3, 1, 4, 1) then
+  return next_fence(KEYS[1])
 end
 
 local now = (has_lines or manner == 'queue') and clock_ms()
-local replies, fence, lowest = {}
+local holders, replies, fence, lowest = get_all(3, #KEYS), {}
 for i = 1, calls do
-  local key, token = KEYS[i + 2], ARGV[i + 3]
+  local key, token, holder = KEYS[i + 2], ARGV[i + 3], holders[i]
   local line = now and read_line(lines, key, now)
   local ahead = line and line[1] and line[1].channel ~= channel and line[1]
-  local taken = not ahead and redis.pcall('SET', key, token, 'PX', lease, 'NX')
+  local taken = not (holder or ahead) and redis.pcall('SET', key, token, 'PX', lease, 'NX')
   if not taken then
-    local holder = redis.pcall('GET', key)
+    holder = holder or redis.pcall('GET', key)
     if holder == token then
       -- A resend that has met its own first try.
       taken = redis.pcall('SET', key, token, 'PX', lease)
     elseif type(holder) == 'table' then
       taken = holder
-    else
-      if manner == 'queue' then join_line(lines, key, line, channel, 'x', now) end
+    elseif manner == 'queue' then
+      join_line(lines, key, line, channel, 'x', now)
       replies[i] = holder and -redis.call('PTTL', key) - 1 or now - ahead.deadline
+    else
+      replies[i] = 0
     end
   end
   if taken and taken.err then

@@ -1,6 +1,6 @@
 //! One holder's terms for anything that gives a [`Guard`](super::Guard).
 
-use crate::engine::{Op, Request};
+use crate::engine::{Native, Op, Request};
 use crate::key::Key;
 use crate::lease::Terms;
 use crate::span::Span;
@@ -90,6 +90,6 @@ impl Terms for Grip {
 
     fn release(&self) -> Request {
         let request = self.scripts.release(self.key.clone(), self.token.as_bytes());
-        if self.is_uncontended_lock { request.usually_deletes() } else { request }
+        if self.is_uncontended_lock { request.shortcut(Native::Delete) } else { request }
     }
 }

@@ -8,6 +8,7 @@ static ACQUIRE: Op = Op::script(lua!(
     "../lua/fence.lua",
     "acquire_lone.lua",
     "../lua/many.lua",
+    "../lua/new.lua",
     "../lua/line.lua",
     "acquire.lua"
 ))
@@ -18,10 +19,15 @@ static ACQUIRE: Op = Op::script(lua!(
 
 static RENEW: Op = Op::script(lua!("../lua/many.lua", "renew.lua")).renewal();
 
-static RELEASE: Op =
-    Op::script(lua!("../lua/clock.lua", "../lua/many.lua", "../lua/line.lua", "release.lua"))
-        .slot_keys(&["line"])
-        .clean_up();
+static RELEASE: Op = Op::script(lua!(
+    "../lua/clock.lua",
+    "../lua/many.lua",
+    "../lua/line.lua",
+    "../lua/wake.lua",
+    "release.lua"
+))
+.slot_keys(&["line"])
+.clean_up();
 
 static HOLDERS: Op = Op::script(lua!("holders.lua")).reads();
 

@@ -13,12 +13,7 @@ end
 local deleted = count > 0 and redis.call('DEL', unpack(freed)) or 0
 
 -- Also for a lock that was gone already: an earlier try may have freed it and woken nobody.
-if anyone_waits(KEYS[1]) then
-  local texts, now = redis.pcall('HMGET', KEYS[1], unpack(KEYS, 2)), clock_ms()
-  for i = 1, calls do
-    if texts[i] and (not holders[i] or holders[i] == ARGV[i]) then wake_front(parse_line(texts[i], now), KEYS[i + 1]) end
-  end
-end
+wake_waiters()
 if deleted == calls then return 1 end
 
 local replies, told = {}, {}

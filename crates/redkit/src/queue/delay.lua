@@ -4,10 +4,15 @@ local function ring(bell)
   redis.call('PEXPIRE', bell, '5000')
 end
 
--- Keeps a job until `due`, in microseconds. Needs clock.lua.
-local function delay(delayed, bell, due, id, attempts, payload)
-  due = digits(due)
-  redis.call('ZADD', delayed, due, id .. ' ' .. attempts .. ' ' .. payload)
-  if redis.call('ZCOUNT', delayed, '-inf', due) == 1 then ring(bell) end
+-- A job as the set of delayed ones has it.
+local function delayed_job(id, attempts, payload)
+  return id .. ' ' .. attempts .. ' ' .. payload
+end
+
+-- Keeps jobs until their time, from pairs of a time in microseconds and a `delayed_job`. Needs clock.lua.
+local function delay(delayed, bell, soonest, ...)
+  local is_first = redis.call('ZCOUNT', delayed, '-inf', digits(soonest)) == 0
+  redis.call('ZADD', delayed, ...)
+  if is_first then ring(bell) end
 end
 

@@ -117,7 +117,8 @@ local function describe_wait(reply)
   reply[5], reply[6] = not is_paused and cursor, last_ring and last_ring[1] or '0-0'
 end
 
-local replies = {}
+-- What the calls have taken is written once for them all.
+local replies, deadlines, holdings, running, deadline = {}, {}, {}, 0, digits(now + ARGV[1])
 for at = 3, #ARGV, 3 do
   local token, free, wanted = ARGV[at], tonumber(ARGV[at + 1]), tonumber(ARGV[at + 2])
   local reply = {0, 0, ''}
@@ -133,17 +134,25 @@ for at = 3, #ARGV, 3 do
   end
   if jobs[1] then
     reply[3] = table.concat(jobs, ' ')
-    ignore_memory_limit()
-    redis.call('ZADD', leases, digits(now + ARGV[1]), token)
+    deadlines[#deadlines + 1] = deadline
+    deadlines[#deadlines + 1] = token
     if not is_repeat then
-      local holding = string.format('%d %d %s', #jobs, math.min(free, #jobs), ARGV[2])
-      redis.call('HSET', held, 'cursor', cursor, token, holding, token .. ':jobs', reply[3])
-      redis.call('HINCRBY', held, 'running', digits(#jobs))
+      local last = #holdings
+      holdings[last + 1], holdings[last + 2] = token, string.format('%d %d %s', #jobs, math.min(free, #jobs), ARGV[2])
+      holdings[last + 3], holdings[last + 4], running = token .. ':jobs', reply[3], running + #jobs
     end
   else
     describe_wait(reply)
   end
   replies[#replies + 1] = reply
+end
+if deadlines[1] then
+  ignore_memory_limit()
+  redis.call('ZADD', leases, unpack(deadlines))
+end
+if running > 0 then
+  redis.call('HSET', held, 'cursor', cursor, unpack(holdings))
+  redis.call('HINCRBY', held, 'running', digits(running))
 end
 replies[1][1], replies[1][2] = lost, buried
 return replies

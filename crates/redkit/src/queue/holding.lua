@@ -52,7 +52,7 @@ end
 -- have spent an attempt.
 -- Gives the number of jobs looked at, and how many of them became dead letters.
 local function end_holding(holding, done, cause)
-  local jobs, found, buried = jobs_of(holding.token), 0, 0
+  local jobs, found, buried = done < holding.left and jobs_of(holding.token) or {}, 0, 0
   for place, job in ipairs(jobs) do
     local entry, attempts, id = read_job(job)
     local payload = payload_of(entry)

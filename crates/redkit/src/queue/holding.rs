@@ -196,9 +196,14 @@ impl Taken {
         done.push(' ');
     }
 
-    pub(super) fn ack(&self) -> Settling {
+    /// For the only job of a holding, which this ends.
+    pub(super) fn ack(&mut self) -> Settling {
         self.finish();
-        self.holding.insist(self.holding.step("ack", self.entry(), ""))
+        // Its drop would send the same again.
+        if let Some(holding) = Arc::get_mut(&mut self.holding) {
+            holding.lease.detach();
+        }
+        self.holding.insist(self.holding.lease.terms().release())
     }
 
     /// Delays the job for another attempt, or makes it a dead letter.

@@ -123,10 +123,10 @@ impl<T> Job<T> {
     }
 }
 
-async fn settle(taken: Taken, send: impl FnOnce(&Taken) -> (Outcome, Settling)) -> Result<()> {
+async fn settle(mut taken: Taken, send: impl FnOnce(&mut Taken) -> (Outcome, Settling)) -> Result<()> {
     let scope = taken.holding.scope.clone();
     let timer = scope.meter().timer();
-    let (outcome, settling) = send(&taken);
+    let (outcome, settling) = send(&mut taken);
     drop(taken);
     timer.finish(settling.landed().await, |()| outcome)
 }

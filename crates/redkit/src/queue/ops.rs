@@ -1,6 +1,6 @@
 //! The scripts of a queue, and the keys that they take.
 
-use crate::engine::{Keys, Op, Request, lua};
+use crate::engine::{Keys, Native, Op, Request, lua};
 use crate::key::Key;
 
 /// A script with the helpers for all of a queue's keys.
@@ -15,6 +15,8 @@ pub(super) static PUSH: Op = Op::script(lua!("receipt.lua", "push.lua"))
     .receipted()
     .confirmed()
     .must_keep(Keys::Permanent);
+
+pub(super) const APPEND: Native = Native::Append(lua!("seal.lua"));
 
 pub(super) static PUSH_AFTER: Op =
     Op::script(lua!("../lua/clock.lua", "delay.lua", "receipt.lua", "push_after.lua"))

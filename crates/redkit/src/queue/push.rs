@@ -71,7 +71,7 @@ impl<T: Serialize> Queue<T> {
         let stream = self.stream()?;
         let payload = self.scope.encode(stream, job)?;
         if delay.is_zero() {
-            return Ok(self.receipted(&ops::PUSH, stream, payload));
+            return Ok(self.receipted(&ops::PUSH, stream, payload).shortcut(ops::APPEND));
         }
         let delay = Span::or_none("delay", delay).map_err(|error| error.about(stream))?;
         let keys = &self.shared()?.keys;

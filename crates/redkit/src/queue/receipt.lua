@@ -1,7 +1,8 @@
--- Calls `add(i)` for each of a batch's `count` jobs, unless the receipt shows that another try has done so.
--- Gives the jobs' ids. The receipt is the last of KEYS, and lives for ARGV[1] ms. The last of ARGV lists the
--- jobs' places in the first try, and is empty in that try, which may yet be the last to arrive.
-local function once_each(count, add)
+-- Calls `add(i)` for each of a batch's `count` jobs, unless the receipt shows that another try has done so,
+-- and then `finish()`, if there is one. Gives the jobs' ids. The receipt is the last of KEYS, and lives for
+-- ARGV[1] ms. The last of ARGV lists the jobs' places in the first try, and is empty in that try, which may yet
+-- be the last to arrive.
+local function once_each(count, add, finish)
   local receipt, places = KEYS[#KEYS], ARGV[#ARGV]
   local earlier = redis.call('GET', receipt)
   local ids = {}
@@ -19,6 +20,7 @@ local function once_each(count, add)
       ids[i] = noted[place]
     end
   end
+  if finish then finish() end
   local text = table.concat(noted, ' ')
   if text ~= earlier then redis.call('SET', receipt, text, 'PX', ARGV[1]) end
   return ids

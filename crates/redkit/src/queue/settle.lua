@@ -31,7 +31,8 @@ end
 
 function steps.retry(holding, job, pause)
   fail(holding, job, function(id, attempts, payload)
-    delay(delayed, bell, clock_us() + pause * 1000, id, digits(attempts), payload)
+    local due = clock_us() + pause * 1000
+    delay(delayed, bell, due, digits(due), delayed_job(id, digits(attempts), payload))
   end)
 end
 
@@ -61,10 +62,9 @@ for at = 1, #ARGV, 5 do
     -- The fetch guessed how many would start. Only a worker that will start no more can lower the number.
     holding.started = (step == 'back' or step == 'end') and started or math.max(holding.started, started)
     steps[step](holding, jobs, ARGV[at + 4])
-  elseif step == 'end' then
-    redis.call('ZREM', leases, ARGV[at])
-  elseif jobs ~= '' then
-    reply = payload_of(string.match(jobs, '^[%d-]+')) and 0 or 2
+  else
+    if step == 'end' then redis.call('ZREM', leases, ARGV[at]) end
+    if jobs ~= '' then reply = payload_of(string.match(jobs, '^[%d-]+')) and 0 or 2 end
   end
   replies[#replies + 1] = reply
 end

@@ -26,7 +26,7 @@ impl<T> Values<T> {
     /// It is not atomic: if Redis fails or the future is dropped, some may have been stored.
     pub async fn set_many(&self, entries: &[(impl Id, T)], ttl: Duration) -> Result<()> {
         let requests = entries.iter().map(|(id, value)| self.expiring(&ops::SET, id, value, ttl));
-        self.scope.write_all(requests.collect()).await.map(drop)
+        self.scope.call_built(requests.collect(), |_, _| Ok(()), Outcome::Done).await.map(drop)
     }
 
     /// Stores the value for `ttl` unless the id is taken. Of any number of racers one gets `true`, and
@@ -82,8 +82,7 @@ impl<T> Values<T> {
     /// Deletes the values, and says how many there were. It is not atomic: if Redis fails or the future is
     /// dropped, some may have been deleted.
     pub async fn delete_many(&self, ids: &[impl Id]) -> Result<usize> {
-        let requests = self.scope.keys(ids).map(|key| Ok(Request::new(&ops::DELETE, key?)));
-        self.scope.write_all(requests.collect()).await
+        self.scope.delete_all(&ops::DELETE, ids).await
     }
 
     async fn create(&self, set: impl FnOnce() -> Result<Request>) -> Result<bool> {

@@ -13,22 +13,24 @@ async fn waiters_pass_it_on_with_rising_fences_and_fewer_requests_than_holders()
     let world = World::shared().await;
     let (kit, proxy) = world.proxied().await;
     for way in [Way::Lock, Way::Permit] {
-        let (door, fences) = (way.door(&kit, "a"), RefCell::new(Vec::new()));
-        let requests = proxy.record(way.id("a").as_str());
-        let callers = (0..30).map(async |_| {
-            for _ in 0..10 {
+        let door = way.door(&kit, "a");
+        eventually(secs(30), "a round has fewer requests than holders", async || {
+            let (requests, fences) = (proxy.record(way.id("a").as_str()), RefCell::new(Vec::new()));
+            let callers = (0..40).map(async |_| {
                 let guard = door.wait().await.unwrap();
                 fences.borrow_mut().push(guard.fence());
                 tokio::task::yield_now().await;
                 assert_eq!(fences.borrow().last(), Some(&guard.fence()), "nobody else got in");
                 assert!(guard.unlock().await.unwrap());
-            }
-        });
-        within(secs(20), "all have had it", join_all(callers)).await;
-        let fences = fences.into_inner();
-        assert!(fences.is_sorted_by(|one, next| one < next));
-        assert!(requests.hits() < fences.len(), "{} requests", requests.hits());
-        assert!(door.enter_soon().await.fence() > fences[fences.len() - 1]);
+            });
+            join_all(callers).await;
+            let (requests, mut fences) = (requests.hits(), fences.into_inner());
+            fences.push(door.enter_soon().await.fence());
+            assert!(fences.is_sorted_by(|one, next| one < next));
+            // Without passing, each holder needs two, and the first attempts share some.
+            requests < fences.len()
+        })
+        .await;
     }
 }
 

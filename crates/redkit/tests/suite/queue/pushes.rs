@@ -2,7 +2,7 @@
 
 use futures_util::future::join_all;
 use redkit::ErrorKind;
-use rig::{assert_fails, millis};
+use rig::{Match, assert_fails, millis};
 
 use super::*;
 
@@ -35,7 +35,7 @@ async fn a_first_try_that_arrives_after_part_of_it_was_resent_adds_only_the_rest
     // The first try of three pushes never arrives, and the first caller gives up before the resend.
     let first_try = proxy.drop_request("receipt");
     let mut pushes: Vec<_> = [&1, &2, &3].map(|job| Box::pin(queue.push(job))).into();
-    let held = proxy.hold_requests(rig::Match::command("INFO"));
+    let held = proxy.hold_requests(Match::command("INFO"));
     tokio::select! {
         _ = join_all(&mut pushes) => panic!("the pushes got through"),
         () = first_try.hit() => drop(pushes.remove(0)),
@@ -49,6 +49,83 @@ async fn a_first_try_that_arrives_after_part_of_it_was_resent_adds_only_the_rest
     let late_ids: Vec<String> = world.primary(&stream(&world)).await.query((&late.command, args)).await;
     assert_eq!(late_ids[1..], [ids[0].to_string(), ids[1].to_string()]);
     assert_eq!(depth(&queue).await, [4, 0, 0, 0]);
+}
+
+/// Jobs so big that they are added by a transaction, and a queue that has found out whether it can.
+async fn big_jobs(kit: &redkit::Redkit) -> (Queue<String>, [String; 3]) {
+    let (queue, jobs) = (kit.queue("jobs"), ["a", "b", "c"].map(|letter| letter.repeat(20_000)));
+    queue.push(&jobs[0]).await.unwrap();
+    next(&queue).await.ack().await.unwrap();
+    (queue, jobs)
+}
+
+async fn holds_just(queue: &Queue<String>, jobs: [String; 3], ids: Vec<redkit::JobId>) {
+    assert_eq!(depth(queue).await, [3, 0, 0, 0]);
+    for (payload, id) in jobs.into_iter().zip(ids) {
+        let job = next(queue).await;
+        assert!(*job.payload() == payload && job.id() == id);
+        job.ack().await.unwrap();
+    }
+}
+
+#[tokio::test]
+async fn big_jobs_whose_reply_is_lost_are_added_once_under_the_ids_that_the_resend_gives() {
+    let world = shared().await;
+    let (kit, proxy) = world.proxied().await;
+    let (queue, jobs) = big_jobs(&kit).await;
+    let (native, lost) = (proxy.record(Match::command("XADD")), proxy.drop_reply(Match::command("EXEC")));
+    let ids = queue.push_many(&jobs).await.unwrap();
+    assert_eq!((native.hits(), lost.hits()), (3, 1));
+    holds_just(&queue, jobs, ids).await;
+}
+
+#[tokio::test]
+async fn big_jobs_whose_first_try_arrives_after_its_resend_are_added_once() {
+    let world = shared().await;
+    let (kit, proxy) = world.proxied().await;
+    let (queue, jobs) = big_jobs(&kit).await;
+    let first_try =
+        proxy.record(Match::when(|request| request.command == "XADD" || request.command == "EVAL"));
+    let _lost = proxy.drop_request(Match::command("EXEC"));
+    let ids = queue.push_many(&jobs).await.unwrap();
+
+    let mut late = redis::pipe();
+    for request in &first_try.requests()[..4] {
+        late.cmd(&request.command).arg(request.args.iter().map(|arg| &arg[..]).collect::<Vec<_>>());
+    }
+    let port = world.primary(&stream(&world)).await.port();
+    let mut connection = redis::Client::open(("127.0.0.1", port)).unwrap().get_connection().unwrap();
+    late.atomic().exec(&mut connection).unwrap();
+    holds_just(&queue, jobs, ids).await;
+}
+
+#[tokio::test]
+async fn big_jobs_go_by_script_where_transactions_are_not_allowed() {
+    let world = with_queues(World::with(rig::Setup::standalone()).await);
+    world.run(("ACL", "SETUSER", "plain", "on", ">word", "~*", "&*", "+@all", "-multi")).await;
+    let url = format!("redis://plain:word@127.0.0.1:{}", world.primary(&stream(&world)).await.port());
+    let kit = redkit::Redkit::connect(&url, world.prefix()).await.unwrap();
+    let (queue, jobs) = big_jobs(&kit).await;
+    let ids = queue.push_many(&jobs).await.unwrap();
+    assert_eq!(
+        world.calls("xdel").await,
+        1,
+        "only the acknowledgement: no jobs were added natively and sealed"
+    );
+    holds_just(&queue, jobs, ids).await;
+}
+
+#[tokio::test]
+async fn delayed_jobs_that_are_pushed_together_get_ids_that_no_later_job_has() {
+    let world = shared().await;
+    let queue = world.kit().await.queue::<u32>("jobs");
+    // Ids then come from the stream's own count, as they do for jobs within one millisecond.
+    world.run(("XADD", stream(&world), "9999999999999-0", "job", "0")).await;
+    let delayed = join_all([1, 2, 3].iter().map(|job| queue.push_after(job, secs(60)))).await;
+    let mut ids: Vec<_> = delayed.into_iter().map(Result::unwrap).collect();
+    ids.push(queue.push(&4).await.unwrap());
+    assert!(ids.is_sorted_by(|one, next| one < next), "{ids:?}");
+    assert_eq!(depth(&queue).await, [2, 3, 0, 0]);
 }
 
 #[tokio::test]
