@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use redkit::ErrorKind::{OutcomeUnknown, Unavailable};
 use redkit::Queue;
 
 use super::{Calls, Shop, database_latency};
@@ -30,6 +31,10 @@ impl Shop {
             anyhow::ensure!(!email.is_multiple_of(UNDELIVERABLE), "no such mailbox");
             shop.journal.commit(&Event::Sent { email })
         };
-        Ok(self.emails().work(64, self.stop.cancelled(), send).await?)
+        match self.emails().work(64, self.stop.cancelled(), send).await {
+            // The last fault can outlast the sale. The audit finishes the jobs that were not handed back.
+            Err(error) if matches!(error.kind(), Unavailable | OutcomeUnknown) => Ok(()),
+            ended => Ok(ended?),
+        }
     }
 }
