@@ -2,6 +2,7 @@
 
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Instant;
 
 use futures_util::future::{Either, select};
@@ -14,6 +15,8 @@ use crate::error::{Error, ErrorKind, Result};
 /// What a lease shares with the keeper.
 pub(super) struct Tenure<T: ?Sized> {
     pub(super) trust: Trust,
+    /// Between two owners it is not renewed, since the next may never come for it.
+    pub(super) is_parked: AtomicBool,
     pub(super) terms: T,
 }
 
@@ -28,7 +31,11 @@ pub(crate) struct Lease<T: Terms> {
 impl<T: Terms> Lease<T> {
     /// Takes on a lease that was won by a call `sent` at that moment. Most come from a `Bid`.
     pub(crate) fn new(runtime: Arc<Runtime>, terms: T, sent: Instant) -> Self {
-        let tenure = Arc::new(Tenure { trust: Trust::new(sent, terms.length()), terms });
+        let tenure = Arc::new(Tenure {
+            trust: Trust::new(sent, terms.length()),
+            is_parked: AtomicBool::new(false),
+            terms,
+        });
         let place = Some(runtime.keeper.keep(tenure.clone()));
         Self { runtime, tenure, place }
     }
@@ -86,8 +93,15 @@ impl<T: Terms> Lease<T> {
         self.place.take().map(|place| self.runtime.keeper.forget(place)).is_some()
     }
 
-    /// The same lease, for another owner. This one is left detached.
+    /// Has a lease that was [handed over](Self::hand_over) renewed again. False if it has been lost.
+    pub(crate) fn take_over(&self) -> bool {
+        self.tenure.is_parked.store(false, Relaxed);
+        self.is_held()
+    }
+
+    /// The same lease, for another owner to [take over](Self::take_over). This one is left detached.
     pub(crate) fn hand_over(&mut self) -> Self {
+        self.tenure.is_parked.store(true, Relaxed);
         Self { runtime: self.runtime.clone(), tenure: self.tenure.clone(), place: self.place.take() }
     }
 

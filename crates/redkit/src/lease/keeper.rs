@@ -1,6 +1,7 @@
 //! The one task that renews all of a client's leases.
 
 use std::collections::VecDeque;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
@@ -53,6 +54,11 @@ impl Window {
             earliest: sent + Duration::from_micros(millis * 300),
             latest: sent + Duration::from_micros(millis * 333),
         }
+    }
+
+    fn soon(tenure: &AnyTenure) -> Self {
+        let soon = Instant::now() + (tenure.terms.length().duration() / 20).min(Duration::from_millis(100));
+        Self { earliest: soon, latest: soon + Duration::from_millis(10) }
     }
 }
 
@@ -131,6 +137,10 @@ impl Keeper {
             lose(tenure, "it could not be renewed in time");
             return None;
         }
+        if tenure.is_parked.load(Relaxed) {
+            self.plan(place, tenure, Window::soon(tenure));
+            return None;
+        }
         Some(tenure.terms.renew())
     }
 
@@ -142,21 +152,21 @@ impl Keeper {
             Ok(_) => Err("its renewal was confirmed too late"),
             Err(error) => {
                 tracing::debug!(%error, "a renewal failed");
-                let soon = Instant::now() + (length.duration() / 20).min(Duration::from_millis(100));
-                Ok(Window { earliest: soon, latest: soon + Duration::from_millis(10) })
+                Ok(Window::soon(tenure))
             }
         };
-        let mut book = self.book.lock();
-        let Some(kept) = book.kept(place, tenure) else { return };
         match window {
-            Ok(window) => {
-                kept.window = Some(window);
-                book.wake_by(window.latest);
-            }
-            Err(why) => {
-                drop(book);
-                lose(tenure, why);
-            }
+            Ok(window) => self.plan(place, tenure, window),
+            Err(why) if self.book.lock().kept(place, tenure).is_some() => lose(tenure, why),
+            Err(_) => {}
+        }
+    }
+
+    fn plan(&self, place: usize, tenure: &AnyTenure, window: Window) {
+        let mut book = self.book.lock();
+        if let Some(kept) = book.kept(place, tenure) {
+            kept.window = Some(window);
+            book.wake_by(window.latest);
         }
     }
 }

@@ -60,6 +60,8 @@ pub(crate) struct Turn {
     /// One of its own tasks holds the key and will ring when it lets go. For this long, the next waiter
     /// leaves it at that and does not ask Redis.
     pub(crate) held_here: Option<Duration>,
+    /// The fence of the latest holder here who had to wait.
+    pub(crate) last_fence: u64,
     /// Leases that holders here have left to the next waiters. Dropping one releases it.
     left: VecDeque<Box<dyn Any + Send>>,
     /// When the last to try here was let in to share the key. Others who can share it need not queue.
@@ -68,7 +70,8 @@ pub(crate) struct Turn {
 
 impl Turn {
     /// Notes a win through the line, which takes the client out of it.
-    pub(crate) fn won(&mut self, held_here: Option<Duration>, can_share: bool) {
+    pub(crate) fn won(&mut self, fence: u64, held_here: Option<Duration>, can_share: bool) {
+        self.last_fence = fence;
         (self.in_line, self.held_here, self.opened) = (false, held_here, can_share.then(Instant::now));
     }
 }

@@ -121,7 +121,9 @@ impl Gate {
             waiter.about_to_look();
             if let Some(baton) = Baton::take(&room, want, length, queued) {
                 // Holders here are quick, so their permit will come sooner than another from Redis.
-                room.turn.lock().held_here = Some(if want == Want::Lock { LOCAL_HOLD } else { TURN });
+                let mut turn = room.turn.lock();
+                turn.held_here = Some(if want == Want::Lock { LOCAL_HOLD } else { TURN });
+                turn.last_fence = baton.fence;
                 return Ok(Some(Guard::new(self.scope.clone(), baton)));
             }
             let held_here = room.turn.lock().held_here;
@@ -133,7 +135,11 @@ impl Gate {
             let attempt = self.attempt(want, key, Manner::Queue, waiter.others()).await;
             match attempt.inspect_err(|error| room.note_outage(error))? {
                 Attempt::Won(guard) => {
-                    room.turn.lock().won((want == Want::Lock).then_some(LOCAL_HOLD), want == Want::Read);
+                    room.turn.lock().won(
+                        guard.fence(),
+                        (want == Want::Lock).then_some(LOCAL_HOLD),
+                        want == Want::Read,
+                    );
                     return Ok(Some(guard));
                 }
                 Attempt::Refused(_) if left() == Some(Duration::ZERO) => return Ok(None),

@@ -56,9 +56,13 @@ impl Baton {
     /// One that was left in `room` and suits a waiter who `queued` then. Those that do not are released.
     pub(super) fn take(room: &Room, want: Want, length: Span, queued: Instant) -> Option<Self> {
         std::iter::from_fn(|| room.take_lease::<Self>()).find(|baton| {
-            baton.relay.as_ref().is_some_and(|relay| relay.want == want && queued <= relay.asked)
+            let mut turn = room.turn.lock();
+            turn.held_here = None;
+            // Another permit may have been won since, and fences here keep the order of their holders.
+            baton.fence > turn.last_fence
+                && baton.relay.as_ref().is_some_and(|relay| relay.want == want && queued <= relay.asked)
                 && baton.lease.terms().length == length
-                && baton.lease.is_held()
+                && baton.lease.take_over()
         })
     }
 }

@@ -81,3 +81,41 @@ async fn what_is_passed_to_a_waiter_who_then_gives_up_is_released() {
         until_gone(&world, &key).await;
     }
 }
+
+#[tokio::test]
+async fn what_is_passed_to_a_waiter_who_is_never_polled_again_runs_out_with_its_lease() {
+    let world = World::shared().await;
+    let kit = world.kit().await;
+    let ids = ["a", "b", "c"];
+    let mut stalled = Vec::new();
+    for id in ids {
+        let door = Way::Lock.door(&kit, id).lease(SHORT);
+        let (guard, follower) = won_with_a_follower(&world, &door, &Way::Lock.key(&world, id)).await;
+        drop(guard);
+        stalled.push(follower);
+    }
+    for (id, follower) in ids.into_iter().zip(stalled) {
+        until_gone(&world, &Way::Lock.key(&world, id)).await;
+        assert!(within(SOON, "it gets a lock of its own", follower).await.unlock().await.unwrap());
+    }
+}
+
+#[tokio::test]
+async fn the_fences_of_one_clients_waiters_rise_though_they_share_several_permits() {
+    let world = World::shared().await;
+    let (permits, fences) = (world.kit().await.semaphores(NAME, 3), RefCell::new(Vec::new()));
+    for _ in 0..5 {
+        let taken = join_all([(); 3].map(|()| permits.acquire("a"))).await;
+        let waiters = join_all((0..24).map(async |_| {
+            let permit = permits.acquire("a").await.unwrap();
+            fences.borrow_mut().push(permit.fence());
+            tokio::task::yield_now().await;
+        }));
+        let release = async {
+            until_in_line(&world, &world.key(format!("semaphore:{NAME}:a")), 1).await;
+            drop(taken);
+        };
+        within(SOON * 2, "all get in", async { tokio::join!(waiters, release) }).await;
+    }
+    assert!(fences.into_inner().is_sorted_by(|one, next| one < next));
+}
