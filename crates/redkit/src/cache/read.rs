@@ -76,6 +76,10 @@ impl<T: Value> Cache<T> {
             return Box::pin(self.look_with_age(key, fallback)).await;
         }
         let engine = self.scope.engine();
+        // Asked first, as a debt can be settled between a read and its reply.
+        if self.tags.iter().any(|tag| self.shared.owes(tag)) {
+            return Ok(Found::Nothing);
+        }
         // This handle's own tags are sure to matter, so they travel with the entry.
         let own_tags: Vec<_> = self.tags.iter().map(|tag| engine.send(fallback.get(tag.clone()))).collect();
         let reply = engine.send(fallback.get(key.clone())).await?.reply;
@@ -101,7 +105,7 @@ impl<T: Value> Cache<T> {
             let now = read.await?.reply.bytes(tag)?;
             let is_current =
                 |(stamped, version): &Stamp| stamped == tag && now.as_deref() == Some(version.as_bytes());
-            if self.shared.owes(tag) || !stamps.iter().any(is_current) {
+            if !stamps.iter().any(is_current) {
                 return Ok(Found::Nothing);
             }
         }

@@ -76,3 +76,24 @@ async fn near_copies_follow_their_tags() {
     assert_eq!(cache.get(1).await.unwrap(), Lookup::Miss);
     eventually(secs(1), "the other follows", async || other.get(1).await.unwrap() == Lookup::Miss).await;
 }
+
+#[tokio::test]
+async fn a_read_that_begins_while_a_tag_is_owed_misses_though_the_debt_is_settled_before_its_reply() {
+    let world = World::shared().await;
+    let (kit, proxy) = world.proxied().await;
+    let cache = kit.cache::<u32>("c").tagged("brand");
+    cache.set(7, &1).await.unwrap();
+    let removal = proxy.hold_requests(rig::Match::command("UNLINK"));
+    tokio::select! {
+        _ = cache.invalidate_tag("brand") => panic!("it is held"),
+        () = removal.hit() => {}
+    }
+    let replies = proxy.hold_replies(rig::Match::text(":cache:c:7"));
+    let settle = async {
+        tokio::time::sleep(rig::millis(100)).await;
+        removal.release();
+        tokio::time::sleep(rig::millis(200)).await;
+        replies.release();
+    };
+    assert_eq!(tokio::join!(cache.get(7), settle).0.unwrap(), Lookup::Miss);
+}
