@@ -60,7 +60,8 @@ pub(crate) struct Health {
     /// Sentinel or the Cluster has named another primary in this one's place.
     pub(crate) deposed: bool,
     pub(super) is_replica: bool,
-    /// The working replicas that the sentinels last agreed on, any of which they might promote.
+    /// The working replicas that the sentinels last agreed on, any of which they might promote. Until they
+    /// have agreed, all that one of them lists.
     pub(super) candidates: usize,
     replicas: Replicas,
 }

@@ -27,6 +27,8 @@ struct Opinion {
     primary: Address,
     /// How many working replicas the sentinel takes that primary to have.
     replicas: usize,
+    /// And how many it lists, working or not.
+    listed_replicas: usize,
     /// For how long, at least, the sentinel has named it.
     age: Duration,
     asked: Instant,
@@ -84,6 +86,9 @@ pub(super) async fn follow(sentinels: Sentinels, prefix: String, mut board: Boar
             if let Some(&asked) = asked.iter().rev().nth(sentinels.addresses.len() / 2) {
                 node.health().candidates = newest.replicas;
                 board.vouch(asked);
+            } else if node.health().candidates == 0 {
+                // A replica that is away for the minority may be the one that the others have promoted.
+                node.health().candidates = newest.listed_replicas;
             }
             followed = Some(newest.clone());
         }
@@ -170,15 +175,24 @@ impl Listener {
         let epoch = details.get("config-epoch")?.parse().ok()?;
         // Between a promotion and the switch, the details and the replicas are still the old primary's.
         let is_current = *details.get("ip")? == host && details.get("port")?.parse() == Ok(port);
-        let replicas = replicas.as_sequence().filter(|_| is_current).unwrap_or_default().iter();
-        let replicas = replicas.filter(|one| redis::from_redis_value_ref(one).is_ok_and(is_working)).count();
+        let replicas = replicas.as_sequence().filter(|_| is_current).unwrap_or_default();
+        let listed_replicas = replicas.len();
+        let replicas =
+            replicas.iter().filter(|one| redis::from_redis_value_ref(one).is_ok_and(is_working)).count();
         let age = match details.get("role-reported-time").and_then(|millis| millis.parse().ok()) {
             // No failover has ever happened.
             _ if is_current && epoch == 0 => Duration::MAX,
             Some(millis) if is_current => Duration::from_millis(millis),
             _ => Duration::ZERO,
         };
-        Some(Opinion { epoch, primary: self.address.announced(&host, port), replicas, age, asked })
+        Some(Opinion {
+            epoch,
+            primary: self.address.announced(&host, port),
+            replicas,
+            listed_replicas,
+            age,
+            asked,
+        })
     }
 }
 

@@ -72,6 +72,25 @@ async fn hits_go_on_without_the_sentinels_or_without_the_replica_but_not_without
 }
 
 #[tokio::test]
+async fn a_client_that_starts_with_a_minority_needs_every_replica_to_vouch() {
+    let (world, second) = (World::with(Setup::sentinel()).await, World::with(Setup::standalone()).await);
+    let (port, sentinel) = (world.primary("").await.port(), world.sentinels()[0].clone());
+    let second = second.primary("").await;
+    second.run(("REPLICAOF", "127.0.0.1", port)).await;
+    let listed = async || sentinel.info("master0").await.contains("slaves=2");
+    eventually(secs(30), "the sentinel lists both replicas", listed).await;
+
+    // For all that the client can tell, the other sentinels have promoted the replica that is away.
+    second.freeze();
+    let proxy = world.proxy();
+    world.sentinels().iter().skip(1).for_each(|sentinel| proxy.cut_node(sentinel));
+    let cache = Redkit::connect(&proxy.url(), world.prefix()).await.unwrap().cache::<u32>("c");
+    throughout(secs(3), "nothing is read", async || cache.get(7).await.is_err()).await;
+    second.thaw();
+    eventually(secs(10), "both replicas vouch", async || cache.get(7).await.is_ok()).await;
+}
+
+#[tokio::test]
 async fn a_client_that_cannot_read_the_slot_map_does_not_trust_its_old_one() {
     let world = World::with(Setup::cluster().replicated()).await;
     let (kit, proxy) = world.proxied().await;
