@@ -194,3 +194,26 @@ async fn a_full_server_still_takes_back_an_item_that_nobody_received() {
     held.release();
     assert_eq!(popped(spawn_pop(&list)).await, 1);
 }
+
+#[tokio::test]
+async fn many_big_pops_at_once_are_spread_over_several_script_calls() {
+    let (world, _) = shared().await;
+    let (kit, proxy) = world.proxied_with(|client| client.timeout(SOON)).await;
+    let (list, items) = (kit.list::<u32>("items"), Vec::from_iter(0..12_000));
+    list.push_many(&items).await.unwrap();
+    let runs = proxy.record(pops());
+    let hauls = join_all([(); 12].map(|()| list.try_pop_many(1000))).await;
+    assert_eq!(hauls.into_iter().flat_map(Result::unwrap).collect::<Vec<_>>(), items);
+    assert!(runs.hits() >= 3, "{} runs", runs.hits());
+}
+
+#[tokio::test]
+async fn a_pop_that_may_not_write_its_receipt_takes_nothing() {
+    let (world, key) = with_list(World::with(rig::Setup::standalone()).await);
+    world.run(("ACL", "SETUSER", "narrow", "on", ">word", "~*", "&*", "+@all", "-hset")).await;
+    let url = format!("redis://narrow:word@127.0.0.1:{}", world.primary(&key).await.port());
+    let list = redkit::Redkit::connect(&url, world.prefix()).await.unwrap().list::<u32>("items");
+    list.push_many(&[1, 2, 3]).await.unwrap();
+    assert_eq!(list.try_pop_many(2).await.unwrap_err().kind(), ErrorKind::Refused);
+    assert_eq!(world.kit().await.list::<u32>("items").try_pop_many(9).await.unwrap(), [1, 2, 3]);
+}
