@@ -3,7 +3,7 @@
 use crate::engine::{Keys, Op, lua};
 
 pub(super) static TAKE: Op = Op::script(concat!(
-    lua!("../lua/clock.lua", "../lua/many.lua"),
+    lua!("take_lone.lua", "../lua/clock.lua", "../lua/many.lua", "budget.lua"),
     "local function review(KEYS, amounts, token, reserves)\n",
     lua!("../lua/strings.lua", "shelf.lua", "record.lua", "review.lua"),
     "end\n",
@@ -14,12 +14,13 @@ pub(super) static TAKE: Op = Op::script(concat!(
 .confirmed()
 .must_keep(Keys::Expiring);
 
-pub(super) static SETTLE: Op = Op::script(lua!("../lua/clock.lua", "shelf.lua", "record.lua", "settle.lua"))
-    .shared_key()
-    .repeatable()
-    .confirmed();
+pub(super) static SETTLE: Op =
+    Op::script(lua!("../lua/clock.lua", "budget.lua", "shelf.lua", "record.lua", "settle.lua"))
+        .shared_key()
+        .repeatable()
+        .confirmed();
 
-const LEVEL: &str = lua!("../lua/clock.lua", "shelf.lua", "level.lua");
+const LEVEL: &str = lua!("../lua/clock.lua", "budget.lua", "shelf.lua", "level.lua");
 
 pub(super) static READ_LEVEL: Op = Op::script(LEVEL).shared_key().reads();
 

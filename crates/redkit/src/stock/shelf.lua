@@ -1,7 +1,6 @@
--- An item's level and reservations, for every script that changes them. Needs clock.lua.
+-- An item's level and reservations, for every script that changes them. Needs clock.lua and budget.lua.
 -- KEYS start with: the level, the reservations
 local EXACT = 2 ^ 53
-local MOST_LAPSES = 1000
 local now = clock_us()
 local now_ms = math.floor(now / 1000)
 
@@ -38,16 +37,17 @@ end
 
 -- Takes in the stored level, and returns to it the reservations whose time is up. If the script cannot
 -- go on, gives its reply: an error, `stray` for a level that is no count, or `AGAIN` if more have lapsed
--- than one run may return without holding the server up.
+-- than one run may return.
 local function open_shelf(text)
   if type(text) == 'table' then return text end
   if text and not string.find(text, '^%d+$') then return 'stray' end
   read_level(text)
-  local lapsed, failure = call_helper('ZRANGEBYSCORE', KEYS[2], '0', digits(now_ms), 'LIMIT', '0', MOST_LAPSES)
+  local lapsed, failure = call_helper('ZRANGEBYSCORE', KEYS[2], '0', digits(now_ms), 'LIMIT', '0', math.max(lapses_left, 1))
   if failure or not lapsed[1] then return failure end
   redis.call('ZREM', KEYS[2], unpack(lapsed))
   for i = 1, level and #lapsed or 0 do adjust(tonumber(string.match(lapsed[i], '^%d+')) or 0) end
   save_level()
-  return #lapsed == MOST_LAPSES and {err = 'AGAIN lapsed reservations are still being returned'} or nil
+  lapses_left = lapses_left - #lapsed
+  return lapses_left <= 0 and {err = 'AGAIN lapsed reservations are still being returned'} or nil
 end
 

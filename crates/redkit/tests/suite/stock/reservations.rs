@@ -62,3 +62,21 @@ async fn a_reservation_dropped_at_any_await_strands_nothing() {
     }
     eventually(secs(5), "all is back", async || level(&stock).await == 100).await;
 }
+
+#[tokio::test]
+async fn the_items_of_one_script_call_share_its_allowance_of_lapses() {
+    let world = World::with(rig::Setup::standalone()).await;
+    let (kit, proxy) = world.proxied().await;
+    let (stock, items) = (stocked(&world, &kit, 0).await, ["a", "b", "c"]);
+    for item in items {
+        stock.set_if_absent(item, 0).await.unwrap();
+        let reserved = world.key(format!("aux:reserved:{{{}}}", world.key(format!("stock:sale:{item}"))));
+        let lapsed: Vec<_> = (0..900).map(|order| (1, format!("1 {order}"))).collect();
+        world.run(("ZADD", reserved, lapsed)).await;
+    }
+    let (order, runs) = (stock.order("all"), proxy.record("aux:orders"));
+    for take in join_all(items.map(|item| order.take(item, 900))).await {
+        assert_eq!(take.unwrap(), taken(0));
+    }
+    assert_eq!(runs.hits(), 3, "2,700 at 1,000 a run");
+}
