@@ -10,13 +10,13 @@ macro_rules! on_queue {
     };
 }
 
-pub(super) static PUSH: Op = Op::script(lua!("receipt.lua", "push.lua"))
+pub(super) static PUSH: Op = Op::script(lua!("seal.lua", "push.lua", "receipt.lua", "push_again.lua"))
     .shared_key()
     .receipted()
     .confirmed()
     .must_keep(Keys::Permanent);
 
-pub(super) const APPEND: Native = Native::Append(lua!("seal.lua"));
+pub(super) const APPEND: Native = Native::Append(lua!("seal.lua", "push_native.lua"));
 
 pub(super) static PUSH_AFTER: Op =
     Op::script(lua!("../lua/clock.lua", "delay.lua", "receipt.lua", "push_after.lua"))

@@ -5,20 +5,13 @@
 local function once_each(count, add, finish)
   local receipt, places = KEYS[#KEYS], ARGV[#ARGV]
   local earlier = redis.call('GET', receipt)
-  local ids = {}
-  local noted = ids
-  if not earlier and places == '' then
-    for i = 1, count do ids[i] = add(i) end
-  else
-    noted = {}
-    for id in string.gmatch(earlier or '', '%S+') do noted[#noted + 1] = id end
-    local next_place = string.gmatch(places, '%d+')
-    for i = 1, count do
-      local place = tonumber(next_place() or i)
-      for gap = #noted + 1, place do noted[gap] = '-' end
-      if noted[place] == '-' then noted[place] = add(i) end
-      ids[i] = noted[place]
-    end
+  local ids, noted, next_place = {}, {}, string.gmatch(places, '%d+')
+  for id in string.gmatch(earlier or '', '%S+') do noted[#noted + 1] = id end
+  for i = 1, count do
+    local place = places == '' and i or tonumber(next_place())
+    for gap = #noted + 1, place do noted[gap] = '-' end
+    if noted[place] == '-' then noted[place] = add(i) end
+    ids[i] = noted[place]
   end
   if finish then finish() end
   local text = table.concat(noted, ' ')

@@ -27,7 +27,7 @@ async fn a_push_whose_reply_is_lost_adds_each_job_once() {
 }
 
 #[tokio::test]
-async fn a_first_try_that_arrives_after_part_of_it_was_resent_adds_only_the_rest() {
+async fn a_first_try_that_arrives_after_part_of_it_was_resent_adds_nothing() {
     let world = shared().await;
     let (kit, proxy) = world.proxied().await;
     let queue = kit.queue::<u32>("jobs");
@@ -46,9 +46,14 @@ async fn a_first_try_that_arrives_after_part_of_it_was_resent_adds_only_the_rest
 
     let late = &first_try.requests()[0];
     let args: Vec<_> = late.args.iter().map(|arg| arg.to_vec()).collect();
-    let late_ids: Vec<String> = world.primary(&stream(&world)).await.query((&late.command, args)).await;
-    assert_eq!(late_ids[1..], [ids[0].to_string(), ids[1].to_string()]);
-    assert_eq!(depth(&queue).await, [4, 0, 0, 0]);
+    world.primary(&stream(&world)).await.run((&late.command, args)).await;
+    assert_eq!(depth(&queue).await, [3, 0, 0, 0]);
+    next(&queue).await.ack().await.unwrap();
+    for (payload, id) in [2, 3].into_iter().zip(ids) {
+        let job = next(&queue).await;
+        assert_eq!((*job.payload(), job.id()), (payload, id));
+        job.ack().await.unwrap();
+    }
 }
 
 /// Jobs so big that they are added by a transaction, and a queue that has found out whether it can.
