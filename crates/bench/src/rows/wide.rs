@@ -10,7 +10,7 @@ use crate::load::{Ids, Length, Load, Network, Pace};
 use crate::race::Role;
 use crate::sample::Metric;
 use crate::target::Target;
-use crate::workloads::{bloom, calls, command_line, dedup, held, layers, list, lock, mixed, store};
+use crate::workloads::{bloom, calls, command_line, dedup, held, layers, list, lock, mixed, stock, store};
 
 pub fn memory() -> Vec<Row> {
     let held = Row::new("100,000 locks held", held::contenders())
@@ -95,6 +95,8 @@ fn calls() -> Vec<Row> {
         Row::new("dedup is_first", dedup::contenders()),
         Row::new("list push and pop", list::contenders()),
         Row::new("bloom may_contain", bloom::lookups()),
+        Row::new("bloom may_contain, unknown ids", bloom::strangers()),
+        Row::new("stock, 10,000 items", stock::contenders()),
         Row::new("bloom insert_many", bloom::inserts()).with(pages),
         Row::new("layer, rate limit", layers::rate_limits()),
         Row::new("layer, idempotency, first run", layers::idempotency()).with(|load| load.ids = Ids::Fresh),

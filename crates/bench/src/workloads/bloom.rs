@@ -21,6 +21,10 @@ pub fn lookups() -> Vec<Contender> {
     Contender::pair::<Asking<Handle<Bloom>>, Asking<Hand>>()
 }
 
+pub fn strangers() -> Vec<Contender> {
+    Contender::pair::<RulingOut<Handle<Bloom>>, RulingOut<Hand>>()
+}
+
 pub fn inserts() -> Vec<Contender> {
     Contender::pair::<Inserting<Handle<Bloom>>, Inserting<Hand>>()
 }
@@ -50,6 +54,26 @@ impl<F: Filter> Workload for Asking<F> {
         let strangers = for_each(100, |n| self.0.may_contain(SPARE_ID - n)).await?;
         ensure!(strangers.iter().filter(|&&may| may).count() < 10, "lets unknown ids through");
         Ok(())
+    }
+}
+
+/// Asks about ids that were never inserted, which is what a filter is kept for.
+struct RulingOut<F>(Asking<F>);
+
+impl<F: Filter> Connect for RulingOut<F> {
+    async fn connect(trial: &Trial) -> Result<Self> {
+        Asking::connect(trial).await.map(Self)
+    }
+}
+
+impl<F: Filter> Workload for RulingOut<F> {
+    async fn call(&self, turn: Turn) -> Result<()> {
+        self.0.0.may_contain(SPARE_ID - turn.serial).await.map(drop)
+    }
+
+    async fn check(&self) -> Result<()> {
+        ensure!(self.0.0.may_contain(0).await?, "called an inserted id absent");
+        self.0.check().await
     }
 }
 
