@@ -8,7 +8,7 @@ mod shape;
 
 use std::fmt;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use fill::Fill;
 pub use rebuild::Rebuild;
@@ -84,7 +84,9 @@ impl Bloom {
             let request = |segment: Segment| {
                 Request::new(&ops::INSERT, segment.key(stem)).batch_key(&segment.draft(stem))
             };
-            insert::send(&self.scope, &mut ids, request).await
+            insert::send(&self.scope, &mut ids, request).await?;
+            self.scope.engine().mandate().handover().await;
+            Ok(())
         };
         timer.finish(inserted.await, |()| Outcome::Done)
     }
@@ -107,12 +109,14 @@ impl Bloom {
 
     /// `false` only if `id` was certainly never inserted. It changes nothing, so the future can be dropped.
     pub async fn may_contain(&self, id: impl Id) -> Result<bool> {
+        self.await_mandate(false).await?;
         self.scope.call(|| self.check(&id), ops::is_yes, outcome).await
     }
 
     /// [`may_contain`](Self::may_contain) for any number of ids, in the order asked. It changes nothing, so
     /// the future can be dropped.
     pub async fn may_contain_many(&self, ids: &[impl Id]) -> Result<Vec<bool>> {
+        self.await_mandate(false).await?;
         self.scope.call_all(ids.iter().map(|id| self.check(id)), ops::is_yes, outcome).await
     }
 
@@ -150,8 +154,23 @@ impl Bloom {
 
     /// As [`may_contain_many`](Self::may_contain_many), but it fails at once while Redis is known to be away.
     pub(crate) async fn may_contain_impatiently(&self, ids: &[impl Id]) -> Result<Vec<bool>> {
+        self.await_mandate(true).await?;
         let checks = ids.iter().map(|id| self.check(id).map(Request::impatient));
         self.scope.call_all(checks, ops::is_yes, outcome).await
+    }
+
+    /// A deposed primary lacks the ids that its successor has taken, and would call them absent.
+    async fn await_mandate(&self, impatient: bool) -> Result<()> {
+        let checked = async {
+            let (stem, _) = self.settings()?;
+            self.scope
+                .engine()
+                .mandate()
+                .check(Instant::now(), impatient)
+                .await
+                .map_err(|error| error.about(stem))
+        };
+        checked.await.inspect_err(|error| self.scope.meter().count(error.kind().into(), 1))
     }
 
     fn settings(&self) -> Result<(&Key, Shape)> {

@@ -35,6 +35,18 @@ async fn a_client_that_has_not_heard_of_a_failover_reads_no_invalidated_value() 
 }
 
 #[tokio::test]
+async fn a_client_that_has_not_heard_of_a_failover_rules_out_no_id_inserted_since() {
+    let world = World::with(Setup::sentinel()).await;
+    world.permanent(":bloom:");
+    let (aware, (unaware, _proxy)) = (world.kit().await.bloom("b", 100, 0.01), hearing(&world, 0).await);
+    aware.mark_ready().await.unwrap();
+    assert!(!unaware.bloom("b", 100, 0.01).may_contain(7).await.unwrap());
+    world.fail_over("").await;
+    world.kit().await.bloom("b", 100, 0.01).insert(7).await.unwrap();
+    assert_fails(unaware.bloom("b", 100, 0.01).may_contain(7).await, Unavailable, "still the primary");
+}
+
+#[tokio::test]
 async fn a_client_that_starts_just_after_a_failover_waits_for_the_unaware_too() {
     let (world, source) = (World::with(Setup::sentinel()).await, Source::new());
     let (unaware, _proxy) = hearing(&world, 0).await;
