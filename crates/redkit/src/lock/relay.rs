@@ -57,9 +57,11 @@ impl Baton {
     pub(super) fn take(room: &Room, want: Want, length: Span, queued: Instant) -> Option<Self> {
         std::iter::from_fn(|| room.take_lease::<Self>()).find(|baton| {
             let mut turn = room.turn.lock();
-            turn.held_here = None;
-            // Another permit may have been won since, and fences here keep the order of their holders.
-            baton.fence > turn.last_fence
+            // Fences here keep the order of their holders. If another permit has been won since, it is that
+            // one's turn, and it will soon come by.
+            let is_overtaken = baton.fence <= turn.last_fence;
+            turn.held_here = is_overtaken.then_some(TURN);
+            !is_overtaken
                 && baton.relay.as_ref().is_some_and(|relay| relay.want == want && queued <= relay.asked)
                 && baton.lease.terms().length == length
                 && baton.lease.take_over()

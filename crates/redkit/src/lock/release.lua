@@ -3,14 +3,14 @@
 -- ARGV: one token for each call
 -- Reply: 1 if freed, 0 if the lock was gone or someone else's; an error for a key of another type
 local calls = #KEYS - 1
-local holders, freed, count = get_all(2, #KEYS), {}, 0
+local holders, freed, count = get_all(2, #KEYS), {unpack(ARGV)}, 0
 for i = 1, calls do
   if holders[i] == ARGV[i] then
     count = count + 1
     freed[count] = KEYS[i + 1]
   end
 end
-local deleted = count > 0 and redis.call('DEL', unpack(freed)) or 0
+local deleted = count > 0 and redis.call('DEL', unpack(freed, 1, count)) or 0
 
 -- Also for a lock that was gone already: an earlier try may have freed it and woken nobody.
 wake_waiters()

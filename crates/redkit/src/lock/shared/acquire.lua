@@ -25,9 +25,10 @@ local function has_room(roll, ahead)
 end
 
 local replies, winners, no_line = {}, {}, {}
+local all_new = KEYS[4] and redis.call('EXISTS', unpack(KEYS, 3)) == 0
 for i = 1, #KEYS - 2 do
   local key, token = KEYS[i + 2], ARGV[i + 4]
-  local roll = open_roll(key)
+  local roll = open_roll(key, all_new)
   if roll.err then
     replies[i] = roll
   else

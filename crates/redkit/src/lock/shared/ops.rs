@@ -17,9 +17,15 @@ static ACQUIRE: Op = Op::script(lua!(
 
 static RENEW: Op = Op::script(lua!("../../lua/clock.lua", "roll.lua", "renew.lua")).renewal();
 
-static RELEASE: Op = Op::script(lua!("../../lua/clock.lua", "../../lua/line.lua", "roll.lua", "release.lua"))
-    .slot_keys(&["line"])
-    .clean_up();
+static RELEASE: Op = Op::script(lua!(
+    "../../lua/clock.lua",
+    "../../lua/line.lua",
+    "../../lua/wake.lua",
+    "roll.lua",
+    "release.lua"
+))
+.slot_keys(&["line"])
+.clean_up();
 
 static HOLDERS: Op = Op::script(lua!("../../lua/clock.lua", "roll.lua", "holders.lua")).reads();
 

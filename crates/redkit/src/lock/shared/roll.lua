@@ -5,10 +5,10 @@ local now = clock_ms()
 local rolls = {}
 
 -- Strikes off the dead, once for each key of a batch. Gives {size, has_writer}, or an error.
-local function open_roll(key)
+local function open_roll(key, is_new)
   local roll = rolls[key]
   if not roll then
-    local size = redis.pcall('ZCARD', key)
+    local size = is_new and 0 or redis.pcall('ZCARD', key)
     if type(size) == 'table' then
       roll = size
     else
