@@ -90,7 +90,7 @@ impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Cache<T> {
         self.counted(async {
             let policy = self.policy()?;
             let key = self.tag_key(&tag)?;
-            self.remove(&[key.clone()], Request::new(&ops::REMOVE, key), policy).landed().await
+            self.remove(slice::from_ref(&key), Request::new(&ops::REMOVE, key.clone()), policy).landed().await
         })
         .await
     }

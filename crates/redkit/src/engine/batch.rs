@@ -223,8 +223,8 @@ impl Batch {
     pub(super) fn receipt(&mut self, tokens: &Tokens) -> (Key, String) {
         let places = self.entries.iter().filter_map(|entry| Some(entry.receipt?.1.to_string()));
         let places = places.collect::<Vec<_>>().join(",");
-        let batch = self.number(tokens);
-        (self.first().request().key.helper("receipt").and(format!("{batch:016x}")), places)
+        let name = tokens.numbered(self.number(tokens));
+        (self.first().request().key.helper("receipt").and(name.as_bytes()), places)
     }
 
     fn write_keys(&self, command: &mut Cmd, stationery: &Stationery<'_>, groups: Option<&Groups>) {

@@ -1,6 +1,7 @@
--- Goes before check.lua where the only rate is a token bucket, and answers the usual batch in a third less
+-- Goes before the rest where the only rate is a token bucket, and answers the usual batch in less
 -- time: each bucket is unused or as this same limit left it, and allows all its calls. For anything else it
 -- writes nothing and lets the script go on. See bucket.lua for the arithmetic.
+local usual_writes, usual_ttl, usual_replies
 do
   local KEYS, sizes, now = KEYS, ARGV[#ARGV], clock_us()
   local byte, format, sub, tonumber = string.byte, string.format, string.sub, tonumber
@@ -8,8 +9,8 @@ do
   local limit, whole, whole_format = limit_text + 0, ' 0/' .. limit_text, '%d 0/' .. limit_text
   -- In a Cluster most batches are one call, for which lists would cost more than the check.
   local is_lone = sizes == '\0'
-  local texts, replies, writes = not is_lone and get_strings(KEYS), not is_lone and {}, not is_lone and {0}
-  local call, is_usual, last_us, last_slack, new_text = 0, true
+  local texts, replies, writes = not is_lone and redis.call('MGET', unpack(KEYS)), not is_lone and {}, not is_lone and {0}
+  local call, present, is_usual, last_us, last_slack, new_text = 0, 0, true
 
   for id = 1, #sizes do
     local text, us, slack = texts and texts[id] or is_lone and redis.pcall('GET', KEYS[1]), 0, 0
@@ -22,6 +23,7 @@ do
       us = slack < limit and tonumber(sub(text, 1, 16))
       is_usual = us and us < 2 ^ 53
       if not is_usual then break end
+      present = present + 1
       if us > now then us = us - now else us, slack = 0, 0 end
     end
     for _ = 0, is_lone and 0 or byte(sizes, id) do
@@ -46,9 +48,9 @@ do
     writes[2 * id], writes[2 * id + 1] = KEYS[id], new_text
   end
 
-  if is_usual then
-    set_each(writes, 2 * #sizes + 1, ttl)
-    return replies
+  -- MGET shows a key of another type as absent; the count gives it away.
+  if is_usual and (present == #KEYS or redis.call('EXISTS', unpack(KEYS)) == present) then
+    usual_writes, usual_ttl, usual_replies = writes, ttl, replies
   end
 end
 

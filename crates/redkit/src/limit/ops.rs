@@ -2,19 +2,16 @@
 
 use crate::engine::{Op, lua};
 
-/// The script for any rates, without its clock. A file that is named goes first.
+/// The script for any rates, or for a lone `bucket`, without its clock.
 macro_rules! check {
-    ($($first:literal)?) => {
-        lua!(
-            "../lua/many.lua",
-            "../lua/strings.lua",
-            $($first,)?
-            "algorithm.lua",
-            "bucket.lua",
-            "fixed.lua",
-            "sliding.lua",
-            "check.lua"
-        )
+    () => {
+        concat!(lua!("../lua/many.lua"), check!(rest))
+    };
+    (bucket) => {
+        concat!(lua!("bucket_usual.lua", "../lua/many.lua", "bucket_usual_end.lua"), check!(rest))
+    };
+    (rest) => {
+        lua!("../lua/strings.lua", "algorithm.lua", "bucket.lua", "fixed.lua", "sliding.lua", "check.lua")
     };
 }
 
@@ -26,7 +23,7 @@ pub(super) struct Scripts {
 }
 
 pub(super) static SCRIPTS: Scripts = Scripts {
-    bucket: Op::script(concat!(lua!("../lua/clock.lua"), check!("bucket_usual.lua"))).grouped(),
+    bucket: Op::script(concat!(lua!("../lua/clock.lua"), check!(bucket))).grouped(),
     any: Op::script(concat!(lua!("../lua/clock.lua"), check!())).grouped(),
     look: Op::script(concat!(lua!("../lua/clock.lua"), check!())).grouped().reads(),
 };
@@ -41,7 +38,7 @@ pub(super) static ON_TEST_CLOCK: Scripts = {
         };
     }
     Scripts {
-        bucket: on_test_clock!(check!("bucket_usual.lua")),
+        bucket: on_test_clock!(check!(bucket)),
         any: on_test_clock!(check!()),
         look: on_test_clock!(check!()),
     }
