@@ -3,7 +3,7 @@
 use crate::engine::{Keys, Op, lua};
 
 pub(super) static TAKE: Op = Op::script(concat!(
-    lua!("take_lone.lua", "../lua/clock.lua", "../lua/many.lua", "budget.lua"),
+    lua!("log.lua", "take_lone.lua", "../lua/clock.lua", "../lua/many.lua", "budget.lua"),
     "local function review(KEYS, amounts, token, reserves)\n",
     lua!("../lua/strings.lua", "shelf.lua", "record.lua", "review.lua"),
     "end\n",
@@ -31,4 +31,4 @@ pub(super) static REMOVE: Op = Op::command("UNLINK").confirmed();
 pub(super) static LOOK: Op =
     Op::script(lua!("../lua/clock.lua", "record.lua", "look.lua")).shared_key().reads();
 
-pub(super) static READ_LOG: Op = Op::command("XRANGE").reads();
+pub(super) static READ_LOG: Op = Op::command("LRANGE").reads();

@@ -8,7 +8,7 @@
 local answers, pasts = {}, {}
 local obstacle = open_shelf(redis.pcall('GET', KEYS[1]))
 -- Such a level is written at once, so the log must be known to work before then.
-if not obstacle and level and level >= EXACT then obstacle = select(2, call_helper('XLEN', KEYS[3])) end
+if not obstacle and level and level >= EXACT then obstacle = select(2, call_helper('LLEN', KEYS[3])) end
 
 -- True if the order already has its units, or had them when the call first ran.
 local function repeat_of(record, key, amount)

@@ -6,11 +6,8 @@
 local KEYS, ARGV, call, sub = KEYS, ARGV, redis.call, string.sub
 local ttl, reserves, token, sizes = ARGV[1], ARGV[2] ~= '0', ARGV[#ARGV - 1], ARGV[#ARGV]
 local items, now = #sizes, clock_us()
-local now_ms, since, before_records = math.floor(now / 1000), digits(now), 3 * items
-local deadline = reserves and digits(now_ms + 1 + ARGV[2]) or '0'
--- An entry of the log has for its id the time at which its records expire.
-local today, expiry = digits(now_ms), digits(now_ms + ttl)
-local log_id = expiry .. '-' .. since
+local since, before_records = digits(now), 3 * items
+local deadline = reserves and digits(math.floor(now / 1000) + 1 + ARGV[2]) or '0'
 
 local texts = call('MGET', unpack(KEYS, 1, items))
 -- Nearly every order is new and most items have no reservations, and one count says so.
@@ -62,15 +59,8 @@ for item = 1, items do
 
   -- The log goes first: if the server is full or the key is not ours, nothing else has been written.
   if taken > 0 then
-    local ids, ends = table.concat(orders, '\n', 1, taken), expiry
-    local entry = redis.pcall('XADD', log, 'MINID', '~', today, log_id, 'since', since, 'orders', ids)
-    if entry.err then
-      -- An earlier entry expires later than this one, and so will the log.
-      entry = redis.pcall('XADD', log, 'MINID', '~', today, '*', 'since', since, 'orders', ids)
-      ends = not entry.err and string.match(entry, '^%d+')
-    end
-    if ends then
-      call('PEXPIREAT', log, ends)
+    local failure = log_orders(log, since, ttl, table.concat(orders, '\n', 1, taken))
+    if not failure then
       if reserves then call('ZADD', reservations, unpack(to_reserve)) end
       if not is_huge then
         local last = #levels
@@ -80,7 +70,7 @@ for item = 1, items do
       for _ = 1, 2 * taken do records[last_record], last_record = nil, last_record - 1 end
       for at = first_call, last_call do
         local answer = answers and answers[at - first_call + 1]
-        replies[at] = answer == true and left_before or answer or {err = entry.err .. ' (' .. log .. ')'}
+        replies[at] = answer == true and left_before or answer or failure
       end
     end
   end

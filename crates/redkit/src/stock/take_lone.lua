@@ -6,11 +6,8 @@ if not KEYS[5] and ARGV[2] == '0' then
     and call('EXISTS', KEYS[3], KEYS[4]) == 0 then
     local time = call('TIME')
     local since = time[1] .. string.sub('00000' .. time[2], -6)
-    local now_ms = string.sub(since, 1, -4)
-    local expiry, order = string.format('%d', now_ms + ARGV[1]), string.sub(KEYS[4], string.find(KEYS[4], '}', 1, true) + 2)
-    local entry = redis.pcall('XADD', KEYS[2], 'MINID', '~', now_ms, expiry .. '-' .. since, 'since', since, 'orders', order)
-    if not entry.err then
-      call('PEXPIREAT', KEYS[2], expiry)
+    local order = string.sub(KEYS[4], string.find(KEYS[4], '}', 1, true) + 2)
+    if not log_orders(KEYS[2], since, ARGV[1], order) then
       call('SET', KEYS[4], 'taken ' .. ARGV[3] .. ' ' .. since .. ' 0 +' .. ARGV[4] .. ', =', 'PX', ARGV[1])
       return call('DECRBY', KEYS[1], ARGV[3])
     end

@@ -102,7 +102,7 @@ async fn the_log_sheds_forgotten_orders_but_none_that_another_handle_remembers_l
             buyers += 1;
             let _ = brief.order(buyers).take(ITEM, 1).await.unwrap();
         }
-        world.query::<u64>(("XLEN", &log)).await < buyers
+        world.query::<u64>(("LLEN", &log)).await < buyers
     })
     .await;
 
@@ -132,8 +132,8 @@ async fn the_stored_format_stays_as_documented() {
     assert_eq!([&a[0], &a[1], &a[3], &b[0], &b[1]], ["returned", "2", "0", "reserved", "3"]);
     assert_eq!([a[2].len(), a[4].len(), a[5].len(), b[4].len(), b[5].len()], [16, 47, 1, 24, 24]);
     assert_eq!(world.query::<u64>(("ZSCORE", &reserved, "3 b")).await.to_string(), b[3]);
-    let entries: Vec<(String, Vec<String>)> = world.query(("XRANGE", &log, "-", "+")).await;
-    assert_eq!(entries[0].1, ["since", &a[2], "orders", "a"]);
+    let entries: Vec<String> = world.query(("LRANGE", &log, 0, -1)).await;
+    assert_eq!(entries, [format!("{} 604800000 a", a[2]), format!("{} 604860000 b", b[2])]);
     for key in [log, format!("{records}:a"), format!("{records}:b")] {
         assert!((604_700_000..=604_860_000).contains(&world.query::<i64>(("PTTL", &key)).await), "{key}");
     }
@@ -203,4 +203,20 @@ async fn takes_of_many_items_at_once_each_get_their_own_answer() {
     assert_eq!(stock.level("unlogged").await.unwrap(), Some(3));
     assert_eq!(stock.order(1).holding("unlogged").await.unwrap(), None);
     assert_eq!(listed(&stock, "repeated").await.len(), 3);
+}
+
+#[tokio::test]
+async fn a_listing_keeps_its_place_while_the_front_of_the_log_is_cleared() {
+    let world = World::shared().await;
+    let stock = stocked(&world, &world.kit().await, 400).await;
+    for buyer in 0..400 {
+        let _ = stock.order(buyer).take(ITEM, 1).await.unwrap();
+    }
+    let (mut orders, mut seen, mut cleared) =
+        (stock.orders(ITEM), Vec::new(), [0, 10, 64, 100, 65].into_iter());
+    while let Some(page) = orders.next_page().await.unwrap() {
+        seen.extend(page.iter().map(|holding| holding.order.to_string().parse::<u32>().unwrap()));
+        world.run(("LTRIM", helper(&world, "orders"), cleared.next().unwrap_or(0), -1)).await;
+    }
+    assert_eq!(seen, Vec::from_iter(0..400));
 }
