@@ -24,9 +24,7 @@ impl Fingerprint {
             json.sort_all_objects();
             let mut hasher = Sha256::new();
             serde_json::to_writer(&mut hasher, &json).ok()?;
-            let mut digits = [0; 32];
-            hex::encode_to_slice(hasher.finalize().first_chunk::<16>()?, &mut digits).ok()?;
-            Some(Self(digits))
+            format!("{:.32x}", hasher.finalize()).into_bytes().try_into().ok().map(Self)
         };
         hash().ok_or_else(|| {
             let cause = format!("the request, a {}, cannot be written as JSON", type_name::<R>());

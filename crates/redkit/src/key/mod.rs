@@ -43,7 +43,7 @@ impl Key {
             let id_starts = self.0.len() + 1;
             let digest = Sha256::digest(key.0.get(id_starts..).unwrap_or_default());
             key.0.truncate(id_starts);
-            key.0.extend_from_slice(hex::encode(digest).as_bytes());
+            key.0.extend_from_slice(format!("{digest:x}").as_bytes());
         }
         Ok(key)
     }

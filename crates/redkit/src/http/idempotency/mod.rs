@@ -4,6 +4,7 @@ mod capture;
 mod header;
 mod service;
 mod stored;
+mod unstoppable;
 
 use std::fmt;
 use std::sync::Arc;

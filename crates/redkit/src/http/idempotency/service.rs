@@ -1,6 +1,5 @@
 //! The way of one request through the layer.
 
-use std::panic::resume_unwind;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
@@ -14,6 +13,7 @@ use tracing::Instrument;
 
 use super::capture::capture;
 use super::stored::Stored;
+use super::unstoppable::unstoppable;
 use super::{IdempotencyKey, IdempotencyLayer, header};
 use crate::http::problem::{failure, passing_problem, problem};
 use crate::http::{Body, boxed};
@@ -53,7 +53,7 @@ where
                 Ok(None) => return Ok(inner.call(request).await?.map(boxed)),
                 Err(fault) => return Ok(problem(StatusCode::BAD_REQUEST, fault)),
             };
-            let (mut head, body) = request.into_parts();
+            let ((mut head, body), max_body_size) = (request.into_parts(), layer.max_body_size);
             let (claim, body) = match layer.admit(&head, body, &key).await {
                 Admission::First(claim, body) => (claim, body),
                 Admission::Answered(response) => return Ok(response),
@@ -61,14 +61,8 @@ where
             head.extensions.insert(IdempotencyKey(key));
             let response = inner.call(Request::from_parts(head, body.into()));
             let response = async { response.await.map(|response| response.map(boxed)) };
-            // A server drops this future when its client disconnects, so the handler gets its own task.
-            match tokio::spawn(record(claim, response, layer.max_body_size).in_current_span()).await {
-                Ok(response) => response,
-                Err(ended) => match ended.try_into_panic() {
-                    Ok(panic) => resume_unwind(panic),
-                    Err(_) => Ok(problem(StatusCode::SERVICE_UNAVAILABLE, "The server is shutting down.")),
-                },
-            }
+            // A server drops this future when its client disconnects.
+            unstoppable(record(claim, response, max_body_size).in_current_span()).await
         })
     }
 }
@@ -93,7 +87,7 @@ impl IdempotencyLayer {
         }
     }
 
-    async fn admit<B>(&self, head: &Parts, body: B, key: &str) -> Admission
+    async fn admit<B>(self, head: &Parts, body: B, key: &str) -> Admission
     where
         B: http_body::Body<Error: Into<BoxError>>,
     {
@@ -111,8 +105,8 @@ impl IdempotencyLayer {
             Err(_) => return refuse(StatusCode::BAD_REQUEST, "The body could not be read."),
         };
         let target = head.uri.path_and_query().map_or("", |target| target.as_str());
-        let request = (head.method.as_str(), target, hex::encode(Sha256::digest(&body)));
-        let responses = self.responses.clone().request(&request);
+        let request = (head.method.as_str(), target, format!("{:x}", Sha256::digest(&body)));
+        let responses = self.responses.request(&request);
         let begun = if is_id(&(&owner, key)) {
             responses.begin((owner, key)).await
         } else {
