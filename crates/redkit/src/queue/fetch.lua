@@ -87,24 +87,28 @@ local function take_returned(jobs, reply, wanted)
   end
 end
 
-local function take_new(jobs, reply, wanted)
-  local taken, largest = 0, nil
-  local count = 1
-  while count > 0 do
-    local entries = redis.call('XRANGE', stream, '(' .. cursor, '+', 'COUNT', digits(count))
-    for i = 1, #entries do
-      local job, fields = entries[i][1], entries[i][2]
-      local size = #fields[2]
-      cursor = job
-      if fields[3] == 'id' and fields[5] == 'attempts'
-        and string.find(fields[4] .. '/' .. fields[6], '^%d+-%d+/%d+$') then
-        job = write_job(job, tonumber(fields[6]), fields[4])
-      end
-      taken, bytes = taken + 1, bytes + size
-      jobs[taken], reply[taken + 3] = job, fields[2]
-      if not largest or size > largest then largest = size end
+-- Entries that have been read for the calls to come, and how many of them are taken.
+local ahead, used, largest, is_drained = {}, 0
+
+local function take_new(jobs, reply, wanted, later_calls)
+  for taken = 1, wanted do
+    if used == #ahead then
+      local count = math.max(stride(wanted + 1 - taken + later_calls, bytes, largest), taken == 1 and 1 or 0)
+      if count == 0 or is_drained then return end
+      ahead, used = redis.call('XRANGE', stream, '(' .. cursor, '+', 'COUNT', digits(count)), 0
+      is_drained = #ahead < count
+      if not ahead[1] then return end
     end
-    count = #entries == count and stride(wanted - taken, bytes, largest) or 0
+    used = used + 1
+    local job, fields = ahead[used][1], ahead[used][2]
+    local size = #fields[2]
+    cursor, bytes = job, bytes + size
+    if fields[3] == 'id' and fields[5] == 'attempts'
+      and string.find(fields[4] .. '/' .. fields[6], '^%d+-%d+/%d+$') then
+      job = write_job(job, tonumber(fields[6]), fields[4])
+    end
+    jobs[taken], reply[taken + 3] = job, fields[2]
+    if not largest or size > largest then largest = size end
   end
 end
 
@@ -129,7 +133,7 @@ for at = 3, #ARGV, 3 do
   if not (is_repeat or is_paused) then
     local share = math.max(jobs_left, 1)
     if any_returned then take_returned(jobs, reply, math.min(free, share)) end
-    if not (any_returned or jobs[1]) then take_new(jobs, reply, math.min(wanted, share)) end
+    if not (any_returned or jobs[1]) then take_new(jobs, reply, math.min(wanted, share), (#ARGV - 2 - at) / 3) end
     jobs_left = jobs_left - #jobs
   end
   if jobs[1] then

@@ -16,8 +16,9 @@ local function read_holding(token)
 end
 
 local function jobs_of(token)
-  local jobs = {}
-  for job in string.gmatch(redis.call('HGET', held, token .. ':jobs') or '', '%S+') do jobs[#jobs + 1] = job end
+  local jobs, text = {}, redis.call('HGET', held, token .. ':jobs')
+  if not text then return jobs end
+  for job in string.gmatch(text, '%S+') do jobs[#jobs + 1] = job end
   return jobs
 end
 
