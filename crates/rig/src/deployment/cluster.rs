@@ -125,14 +125,18 @@ impl Deployment {
         shards
     }
 
-    /// Waits until every running node serves, knows the others' roles, and has the same slot map.
+    /// Waits until every running node serves, knows the others' roles, and has the same slot map and epoch.
     pub(super) fn await_agreement(&self) {
         let nodes = self.answering();
         let mut last_met: Option<Instant> = None;
         until("the Cluster agrees", || {
             let map = self.shards();
             let roles: Vec<_> = nodes.iter().map(|node| (node.id(), node.is_primary())).collect();
-            let informed = |node: &Node| self.shards_seen_by(node) == map && node.knows(&roles);
+            // A node that has been told the map, but not the epoch, would claim its next slot with one that is
+            // too low, lose it to the old owner's gossip, and delete its keys.
+            let epoch = nodes.first().and_then(Node::epoch);
+            let informed =
+                |node: &Node| self.shards_seen_by(node) == map && node.knows(&roles) && node.epoch() == epoch;
             if nodes.iter().all(informed) {
                 let serves =
                     |node: &Node| node.ask::<String>(("CLUSTER", "INFO")).contains("cluster_state:ok");
@@ -209,6 +213,11 @@ impl Migration {
 impl Node {
     fn id(&self) -> String {
         self.ask(("CLUSTER", "MYID"))
+    }
+
+    fn epoch(&self) -> Option<String> {
+        let info: String = self.ask(("CLUSTER", "INFO"));
+        info.lines().find(|line| line.starts_with("cluster_current_epoch")).map(str::to_owned)
     }
 
     fn knows(&self, roles: &[(String, bool)]) -> bool {

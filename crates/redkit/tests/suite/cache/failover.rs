@@ -89,7 +89,7 @@ async fn a_client_that_starts_with_a_minority_needs_every_replica_to_vouch() {
     let (port, sentinel) = (world.primary("").await.port(), world.sentinels()[0].clone());
     let second = second.primary("").await;
     second.run(("REPLICAOF", "127.0.0.1", port)).await;
-    let listed = async || sentinel.info("master0").await.contains("slaves=2");
+    let listed = async || sentinel.query::<String>(("INFO", "sentinel")).await.contains("slaves=2");
     eventually(secs(30), "the sentinel lists both replicas", listed).await;
 
     // For all that the client can tell, the other sentinels have promoted the replica that is away.
