@@ -136,6 +136,8 @@ fn limits() -> Vec<Row> {
         [spread.with(|load| load.limit = 100_000).suffixed("10,000 ids"), flooded.suffixed("flooded")]
     };
     let mut rows = Vec::from(windows("fixed window", Algorithm::FixedWindow));
+    // About as many calls as a round makes for each id, so that admissions and refusals share batches.
+    rows.push(spread_limiter().against_hand().with(|load| load.limit = 15).suffixed("some refused"));
     rows.extend(windows("sliding window", Algorithm::SlidingWindow));
     rows.push(
         Row::new("sliding window, 100,000 against 100", window::contenders())
