@@ -8,72 +8,80 @@ local ttl, reserves, token, sizes = ARGV[1], ARGV[2] ~= '0', ARGV[#ARGV - 1], AR
 local items, now = #sizes, clock_us()
 local since, before_records = digits(now), 3 * items
 local deadline = reserves and digits(math.floor(now / 1000) + 1 + ARGV[2]) or '0'
+-- The levels and the records are written at the end, for all items at once.
+local replies, levels, records, last_record = {}, {}, {0}, 1
 
-local texts = call('MGET', unpack(KEYS, 1, items))
--- Nearly every order is new and most items have no reservations, and one count says so.
-local any_exists = call('EXISTS', unpack(KEYS, 2 * items + 1)) > 0
-local replies, levels, records, last_record, orders = {}, {}, {0}, 1, {}
-local last_call, last_amount, units, opening, new_record = 0
+-- Orders of one amount get the same record, so it is made once.
+local amount_text, amount, opening, new_record
+local function note_amount(text)
+  amount_text, amount = text, text + 0
+  opening = (reserves and 'reserved ' or 'taken ') .. text .. ' ' .. since .. ' ' .. deadline .. ' +' .. token .. ','
+  new_record = opening .. ' ='
+end
 
-for item = 1, items do
-  local level_key, log, reservations = KEYS[item], KEYS[items + item], KEYS[2 * items + item]
-  local first_call, text = last_call + 1, texts[item]
-  last_call = first_call + string.byte(sizes, item)
-  local from, to = before_records + first_call, before_records + last_call
-  local level, left, answers, pasts = text and #text < 16 and string.find(text, '^%d+$') and text + 0
-  if not level or any_exists and (items == 1 or call('EXISTS', reservations, unpack(KEYS, from, to)) > 0) then
-    local amounts = {unpack(ARGV, first_call + 2, last_call + 2)}
-    level, left, answers, pasts = review({level_key, reservations, log, unpack(KEYS, from, to)}, amounts, token, reserves)
-  end
-
-  local id_starts, taken, to_reserve = string.find(KEYS[from], '}', 1, true) + 2, 0, reserves and {}
-  local is_huge, left_before = level and level >= 2 ^ 53, left
-  for at = first_call, last_call do
-    local key, amount, reply = KEYS[before_records + at], ARGV[at + 2], answers and answers[at - first_call + 1]
-    if reply == nil then
-      if amount ~= last_amount then
-        last_amount, units = amount, amount + 0
-        opening = (reserves and 'reserved ' or 'taken ') .. amount .. ' ' .. since .. ' ' .. deadline .. ' +' .. token .. ','
-        new_record = opening .. ' ='
+-- Answers an item's calls, and lists their records. The last four arguments are as review gives them.
+-- Gives the level that remains, the ids of the orders that took, and their reservations.
+local function sell(item, first, last, level, left, answers, pasts)
+  local id_starts, is_huge = string.find(KEYS[before_records + first], '}', 1, true) + 2, level and level >= 2 ^ 53
+  local orders, count, reservations = {}, 0, reserves and {}
+  for at = first, last do
+    local key, reply = KEYS[before_records + at], answers and answers[at - first + 1]
+    if ARGV[at + 2] ~= amount_text then note_amount(ARGV[at + 2]) end
+    if reply ~= nil then
+      replies[at] = reply == true and left or reply
+    elseif amount > level then
+      replies[at] = -1 - level
+    else
+      left = level - amount
+      if is_huge then
+        -- Refunds have lifted it past what Lua holds exactly, so the server does the sum.
+        call('DECRBY', KEYS[item], amount_text)
+        left = call('GET', KEYS[item])
       end
-      if units > level then
-        reply = -1 - level
-      else
-        level = level - units
-        reply, taken, last_record = level, taken + 1, last_record + 2
-        if is_huge then
-          -- Refunds have lifted it past what Lua holds exactly, so the server does the sum.
-          call('DECRBY', level_key, amount)
-          reply = call('GET', level_key)
-          level = reply + 0
-        end
-        left, orders[taken], records[last_record - 1] = reply, sub(key, id_starts), key
-        records[last_record] = pasts and pasts[key] and opening .. pasts[key] or new_record
-        if reserves then to_reserve[2 * taken - 1], to_reserve[2 * taken] = deadline, amount .. ' ' .. orders[taken] end
-      end
-    elseif reply == true then
-      reply = left
+      level, replies[at], count, last_record = left + 0, left, count + 1, last_record + 2
+      orders[count], records[last_record - 1] = sub(key, id_starts), key
+      records[last_record] = pasts and pasts[key] and opening .. pasts[key] or new_record
+      if reserves then reservations[2 * count - 1], reservations[2 * count] = deadline, amount_text .. ' ' .. orders[count] end
     end
-    replies[at] = reply
   end
+  return not is_huge and level, orders, reservations
+end
+
+local function serve(item, first, last, text, needs_review)
+  local log, reserved = KEYS[items + item], KEYS[2 * items + item]
+  local level, left, answers, pasts = text and #text < 16 and string.find(text, '^%d+$') and text + 0
+  if needs_review or not level then
+    local keys = {KEYS[item], reserved, log, unpack(KEYS, before_records + first, before_records + last)}
+    level, left, answers, pasts = review(keys, {unpack(ARGV, first + 2, last + 2)}, token, reserves)
+  end
+  local remaining, orders, reservations = sell(item, first, last, level, left, answers, pasts)
+  if not orders[1] then return end
 
   -- The log goes first: if the server is full or the key is not ours, nothing else has been written.
-  if taken > 0 then
-    local failure = log_orders(log, since, ttl, table.concat(orders, '\n', 1, taken))
-    if not failure then
-      if reserves then call('ZADD', reservations, unpack(to_reserve)) end
-      if not is_huge then
-        local last = #levels
-        levels[last + 1], levels[last + 2] = level_key, digits(level)
-      end
-    else
-      for _ = 1, 2 * taken do records[last_record], last_record = nil, last_record - 1 end
-      for at = first_call, last_call do
-        local answer = answers and answers[at - first_call + 1]
-        replies[at] = answer == true and left_before or answer or failure
-      end
+  local failure = log_orders(log, since, ttl, orders[2] and table.concat(orders, '\n') or orders[1])
+  if failure then
+    for _ = 1, 2 * #orders do records[last_record], last_record = nil, last_record - 1 end
+    for at = first, last do
+      local answer = answers and answers[at - first + 1]
+      replies[at] = answer == true and left or answer or failure
     end
+    return
   end
+  if reserves then call('ZADD', reserved, unpack(reservations)) end
+  if remaining then
+    levels[#levels + 1] = KEYS[item]
+    levels[#levels + 1] = digits(remaining)
+  end
+end
+
+local texts, last = call('MGET', unpack(KEYS, 1, items)), 0
+-- Nearly every order is new and most items have no reservations, and one count says so.
+local any_exists = call('EXISTS', unpack(KEYS, 2 * items + 1)) > 0
+for item = 1, items do
+  local first = last + 1
+  last = first + string.byte(sizes, item)
+  serve(item, first, last, texts[item], any_exists and (items == 1
+    or call('EXISTS', KEYS[2 * items + item], unpack(KEYS, before_records + first, before_records + last)) > 0))
 end
 if levels[1] then call('MSET', unpack(levels)) end
 set_each(records, last_record, ttl)
