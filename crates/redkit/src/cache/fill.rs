@@ -234,7 +234,7 @@ impl<'a, T: Value> Fill<'a, T> {
             (Some((first, ..)), _) => {
                 // The next claim joins the line, now that a push would be heard.
                 let waiter = Waiter::new(self.cache.scope.runtime(), self.misses[*first].key.clone());
-                waiter.join_line();
+                waiter.set_in_line(true);
                 *watched = Some((*first, waiter));
             }
         }

@@ -16,11 +16,6 @@ impl Scope {
         Ok(keys)
     }
 
-    /// The key of each id.
-    pub(crate) fn keys<I: Id>(&self, ids: &[I]) -> impl Iterator<Item = Result<Key>> + Send {
-        ids.iter().map(|id| self.key(id))
-    }
-
     /// Builds a request, sends it, reads its reply, and counts how that ended.
     pub(crate) async fn call<T>(
         &self,

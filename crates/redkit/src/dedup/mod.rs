@@ -114,8 +114,7 @@ impl Dedup {
     }
 
     async fn mark_all<I: Id>(&self, ids: Vec<I>) -> Result<Split<I>> {
-        self.scope.stem()?;
-        let mut keys = self.scope.keys(&ids).collect::<Result<Vec<_>>>()?;
+        let mut keys = self.scope.all_keys(&ids)?;
         let kept = drop_repeats(&mut keys);
         let mut verdicts = marking::mark(self, &keys).await?.into_iter();
         let mut split = Split { fresh: Vec::new(), repeated: Vec::new() };

@@ -1,4 +1,4 @@
-//! One lane to one node: its queue, and when a flight leaves.
+//! One lane to one node: its queue, and the flights that carry it.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use redis::{Pipeline, Value};
 
-use super::batch::{Batch, MOST_ARGS, MOST_CALLS, Sorter, Stationery};
+use super::batch::{Batch, MOST_ARGS, Sorter, Stationery};
 use super::call::withdrawn;
 use super::confirmation::{self, Confirmation, Mark};
 use super::dialer::Dialer;
@@ -16,19 +16,12 @@ use super::fates::Fates;
 use super::flight::Flight;
 use super::landing::Landing;
 use super::op::Lane;
+use super::pace::Pace;
 use super::rules::{Rules, eviction_refusal};
 use super::shortcut::Shortcuts;
 use crate::error::{Error, ErrorKind};
 use crate::topology::{Eviction, Node};
 
-/// Flights that may be in the air whatever their size. Beyond these, calls wait and form bigger batches.
-const SMALL_FLIGHTS: usize = 4;
-/// Flights of full size, which is what fills a long wire. Fewer than redis-rs queues without waiting.
-const MOST_FLIGHTS: usize = 32;
-/// Splitting fewer calls than this costs more in system calls than working in parallel gains, unless their
-/// replies come to more bytes than this.
-const CALLS_WORTH_A_FLIGHT: usize = 32;
-const BYTES_WORTH_A_FLIGHT: usize = 32 * 1024;
 const MOST_BYTES: usize = 256 * 1024;
 /// How long a deposed primary has to answer what it was already sent.
 const LAST_WORDS: Duration = Duration::from_millis(500);
@@ -46,8 +39,7 @@ pub(super) struct Link {
     mark_slot: u16,
     has_been_full: bool,
     shortcuts: Shortcuts,
-    /// The fewest calls worth a flight of their own, going by the last replies.
-    fewest: usize,
+    pace: Pace,
 }
 
 impl Link {
@@ -63,7 +55,7 @@ impl Link {
             mark_slot: 0,
             has_been_full: false,
             shortcuts: Shortcuts::new(),
-            fewest: CALLS_WORTH_A_FLIGHT,
+            pace: Pace::new(),
         }
     }
 
@@ -118,29 +110,10 @@ impl Link {
         };
         let (replicas, eviction) = rules.for_node(&self.node);
         let replicas = if can_wait && self.lane != Lane::General { replicas } else { 0 };
-        while let Some(size) = self.next_flight_size(replicas > 0) {
+        while let Some(size) = self.pace.next_size(self.queued(), &self.flights, replicas > 0) {
             let batches = self.board(size, eviction.as_ref(), fates);
             self.send(batches, replicas, place, rules, fates, cx);
         }
-    }
-
-    /// All calls under way are split evenly, so that the server works on some while the callers of the
-    /// others run.
-    fn next_flight_size(&self, confirmed: bool) -> Option<usize> {
-        let (queued, in_the_air) = (self.queued(), self.flights.len());
-        let under_way = queued + self.flights.iter().map(|flight| flight.calls).sum::<usize>();
-        // A `WAIT` holds up what follows it anyway, and Valkey 9.0 and 9.1 can hang on a command that
-        // arrives in pieces meanwhile.
-        if self.flights.back().is_some_and(|flight| flight.replicas > 0) {
-            return None;
-        }
-        let (may_leave, shares, most) = if confirmed {
-            // Only one `WAIT` is in the air at a time, so its flight is big.
-            (in_the_air < SMALL_FLIGHTS, 2, 8 * MOST_CALLS)
-        } else {
-            (in_the_air < SMALL_FLIGHTS || queued >= MOST_CALLS && in_the_air < MOST_FLIGHTS, 3, MOST_CALLS)
-        };
-        (queued > 0 && may_leave).then(|| under_way.div_ceil(shares).clamp(self.fewest, most).min(queued))
     }
 
     fn board(&mut self, size: usize, eviction: Option<&Eviction>, fates: &mut Fates) -> Vec<Batch> {
@@ -223,8 +196,7 @@ impl Link {
             }
         };
         let Some(flight) = self.flights.pop_front() else { return true };
-        let per_call = replies.iter().map(bytes_in).sum::<usize>() / flight.calls.max(1);
-        self.fewest = (BYTES_WORTH_A_FLIGHT / per_call.max(1)).clamp(1, CALLS_WORTH_A_FLIGHT);
+        self.pace.note(&flight, &replies);
         rules.warn_if_slow(&flight, &self.node, fates.now);
         let deposed = self.lane != Lane::General && self.node.health().deposed;
         let unconfirmed = if deposed {
@@ -310,13 +282,5 @@ impl Link {
             .for_each(|entry| fates.lose(entry, cause.clone()));
         // Requeued behind those, so that calls keep their order.
         fates.again.extend(self.take_queued());
-    }
-}
-
-fn bytes_in(reply: &Value) -> usize {
-    match reply {
-        Value::BulkString(bytes) => bytes.len(),
-        Value::Array(replies) => replies.iter().map(bytes_in).sum(),
-        _ => 0,
     }
 }

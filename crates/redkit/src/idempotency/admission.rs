@@ -64,7 +64,7 @@ impl<T: DeserializeOwned> Idempotency<T> {
         let left = || deadline.saturating_duration_since(Instant::now());
         if !wait.is_zero() {
             let mut waiter = Waiter::new(self.scope.runtime(), key.clone());
-            waiter.join_line();
+            waiter.set_in_line(true);
             loop {
                 waiter.about_to_look();
                 match self.attempt(key, true).await? {

@@ -4,8 +4,7 @@
 //! only a hint, so waiters also look again when the lease would end, after a reconnect, and twice a second.
 
 use std::any::Any;
-use std::collections::VecDeque;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -46,34 +45,12 @@ pub(crate) struct Waiters {
 pub(crate) struct Room {
     /// Held by the one waiter who contends for the key; the others queue for it in order.
     pub(crate) front: tokio::sync::Mutex<()>,
-    pub(crate) turn: Mutex<Turn>,
+    /// This client may have a place in the key's line in Redis, which its last waiter gives up.
+    in_line: AtomicBool,
+    notes: OnceLock<Arc<dyn Any + Send + Sync>>,
     bell: watch::Sender<()>,
     /// The last failure of the waiter at the front, and when it was.
     outage: Mutex<Option<(Instant, Error)>>,
-}
-
-/// Where this client stands among the processes that want a key.
-#[derive(Default)]
-pub(crate) struct Turn {
-    /// It may have a place in the key's line in Redis, which its last waiter gives up.
-    in_line: bool,
-    /// One of its own tasks holds the key and will ring when it lets go. For this long, the next waiter
-    /// leaves it at that and does not ask Redis.
-    pub(crate) held_here: Option<Duration>,
-    /// The fence of the latest holder here who had to wait.
-    pub(crate) last_fence: u64,
-    /// Leases that holders here have left to the next waiters. Dropping one releases it.
-    left: VecDeque<Box<dyn Any + Send>>,
-    /// When the last to try here was let in to share the key. Others who can share it need not queue.
-    pub(crate) opened: Option<Instant>,
-}
-
-impl Turn {
-    /// Notes a win through the line, which takes the client out of it.
-    pub(crate) fn won(&mut self, fence: u64, held_here: Option<Duration>, can_share: bool) {
-        self.last_fence = fence;
-        (self.in_line, self.held_here, self.opened) = (false, held_here, can_share.then(Instant::now));
-    }
 }
 
 impl Room {
@@ -82,15 +59,9 @@ impl Room {
         self.bell.send_replace(());
     }
 
-    /// Leaves a lease, in any wrapping, to the waiter at the front.
-    pub(crate) fn leave_lease(&self, lease: impl Any + Send) {
-        self.turn.lock().left.push_back(Box::new(lease));
-        self.ring();
-    }
-
-    pub(crate) fn take_lease<L: Any>(&self) -> Option<L> {
-        let lease = self.turn.lock().left.pop_front()?;
-        lease.downcast().ok().map(|lease| *lease)
+    /// What the key's pattern keeps here, for as long as the room lasts.
+    pub(crate) fn notes<N: Any + Default + Send + Sync>(&self) -> Arc<N> {
+        self.notes.get_or_init(|| Arc::new(N::default())).clone().downcast().unwrap_or_default()
     }
 
     /// Shares an outage with those queued behind, who would else each sit out a timeout in turn.
@@ -168,10 +139,9 @@ impl<'a> Waiter<'a> {
         self.bell.mark_unchanged();
     }
 
-    /// Call it before a look that may give this client a place in the key's line in Redis.
-    pub(crate) fn join_line(&self) {
-        let mut turn = self.room.turn.lock();
-        (turn.in_line, turn.opened) = (true, None);
+    /// Say so before a look that may give this client a place in the key's line, and after one that took it out.
+    pub(crate) fn set_in_line(&self, in_line: bool) {
+        self.room.in_line.store(in_line, SeqCst);
     }
 
     /// Waits until it is worth looking again: for a ring since the last look, but no longer than `hint`.
@@ -192,9 +162,7 @@ impl Drop for Waiter<'_> {
         }
         rooms.remove(&self.key);
         waiters.occupied.store(rooms.len(), SeqCst);
-        // A lease that nobody has taken is released here, or if it comes later, when the room is dropped.
-        let in_line = std::mem::take(&mut *self.room.turn.lock()).in_line;
-        if in_line {
+        if self.room.in_line.load(SeqCst) {
             // Sent under the lock, so that it cannot overtake the next waiter's joining.
             let leave = Request::new(&LEAVE, self.key.clone()).batch_arg(&waiters.channel);
             self.runtime.engine.insist(leave, Instant::now() + PLACE_LASTS);

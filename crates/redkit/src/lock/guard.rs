@@ -4,6 +4,7 @@ use std::fmt;
 use std::time::Instant;
 
 use super::relay::Baton;
+use super::turn::Turn;
 use crate::client::Scope;
 use crate::engine::Ticket;
 use crate::error::Result;
@@ -74,14 +75,16 @@ impl Guard {
         let Some(room) = self.held.lease.runtime().waiters.room(&self.held.lease.terms().key) else {
             return self.held.lease.release(now);
         };
-        if self.held.pass_on(&room, now) {
-            return None;
-        }
         // The turn stays locked until the release is queued, so the waiter that is rung cannot overtake it;
         // rung first, it runs before the dispatcher, and its call leaves in the same flight.
-        let mut turn = room.turn.lock();
-        turn.held_here = None;
+        let turn = Turn::of(&room);
+        let mut turn = turn.lock();
         room.ring();
+        if let Some(baton) = self.held.pass_on(now) {
+            turn.batons.push_back(baton);
+            return None;
+        }
+        turn.held_here = None;
         self.held.lease.release(now)
     }
 }

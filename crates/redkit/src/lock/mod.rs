@@ -8,6 +8,8 @@ mod holder;
 mod ops;
 mod relay;
 mod shared;
+mod turn;
+mod wait;
 
 use std::time::Duration;
 

@@ -7,10 +7,12 @@
 use std::time::{Duration, Instant};
 
 use super::grip::{Grip, Want};
-use crate::lease::{Lease, Room};
+use crate::lease::Lease;
 use crate::span::Span;
 
 pub(super) const TURN: Duration = Duration::from_micros(1500);
+/// As many as a turn has time for. Their fences lie that many microseconds before the win, at most.
+const MOST_FOLLOWERS: u64 = 512;
 
 /// What a win through the line is good for beyond its first holder.
 pub(super) struct Relay {
@@ -39,32 +41,22 @@ impl Baton {
     ) -> Self {
         let (lowest, last_fence) = fences;
         // Behind a reader or a writer may wait the other kind, who must not pass those in line.
-        let followers = if matches!(want, Want::Lock | Want::Permit(_)) { followers } else { 0 };
+        let followers =
+            if matches!(want, Want::Lock | Want::Permit(_)) { followers.min(MOST_FOLLOWERS) } else { 0 };
         let fence = last_fence.saturating_sub(followers).max(lowest).min(last_fence);
         let relay = || Box::new(Relay { want, last_fence, asked, ends: Instant::now() + TURN });
         Self { lease, fence, relay: (fence < last_fence).then(relay) }
     }
 
-    /// Leaves the lease to the next waiter in `room`, unless the turn is over. True if it did.
-    pub(super) fn pass_on(&mut self, room: &Room, now: Instant) -> bool {
-        let goes_on = |relay: &mut Box<Relay>| self.fence < relay.last_fence && now < relay.ends;
-        let Some(relay) = self.relay.take_if(goes_on) else { return false };
-        room.leave_lease(Self { lease: self.lease.hand_over(), fence: self.fence + 1, relay: Some(relay) });
-        true
+    /// The next holder's, unless the turn is over.
+    pub(super) fn pass_on(&mut self, now: Instant) -> Option<Self> {
+        let relay = self.relay.take_if(|relay| self.fence < relay.last_fence && now < relay.ends)?;
+        Some(Self { lease: self.lease.hand_over(), fence: self.fence + 1, relay: Some(relay) })
     }
 
-    /// One that was left in `room` and suits a waiter who `queued` then. Those that do not are released.
-    pub(super) fn take(room: &Room, want: Want, length: Span, queued: Instant) -> Option<Self> {
-        std::iter::from_fn(|| room.take_lease::<Self>()).find(|baton| {
-            let mut turn = room.turn.lock();
-            // Fences here keep the order of their holders. If another permit has been won since, it is that
-            // one's turn, and it will soon come by.
-            let is_overtaken = baton.fence <= turn.last_fence;
-            turn.held_here = is_overtaken.then_some(TURN);
-            !is_overtaken
-                && baton.relay.as_ref().is_some_and(|relay| relay.want == want && queued <= relay.asked)
-                && baton.lease.terms().length == length
-                && baton.lease.take_over()
-        })
+    /// Whether it is what a waiter who `queued` then could have won itself.
+    pub(super) fn is_for(&self, want: Want, length: Span, queued: Instant) -> bool {
+        self.lease.terms().length == length
+            && self.relay.as_ref().is_some_and(|relay| relay.want == want && queued <= relay.asked)
     }
 }
