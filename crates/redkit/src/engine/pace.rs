@@ -11,13 +11,13 @@ use super::flight::Flight;
 const SMALL_FLIGHTS: usize = 4;
 /// Flights of full size, which is what fills a long wire. Fewer than redis-rs queues without waiting.
 const MOST_FLIGHTS: usize = 32;
-/// Splitting fewer calls than this costs more in system calls than working in parallel gains, unless their
-/// replies come to more bytes than this.
+/// Splitting fewer calls than this costs more in system calls than working in parallel gains, unless they
+/// and their replies come to more bytes than this.
 const CALLS_WORTH_A_FLIGHT: usize = 32;
 const BYTES_WORTH_A_FLIGHT: usize = 32 * 1024;
 
 pub(super) struct Pace {
-    /// The fewest calls worth a flight of their own, going by the last replies.
+    /// The fewest calls worth a flight of their own, going by the last flight.
     fewest: usize,
 }
 
@@ -47,7 +47,8 @@ impl Pace {
     }
 
     pub(super) fn note(&mut self, flight: &Flight, replies: &[Value]) {
-        let per_call = bytes_in(replies) / flight.calls.max(1);
+        let sent: usize = flight.batches.iter().map(|batch| batch.bytes).sum();
+        let per_call = (sent + bytes_in(replies)) / flight.calls.max(1);
         self.fewest = (BYTES_WORTH_A_FLIGHT / per_call.max(1)).clamp(1, CALLS_WORTH_A_FLIGHT);
     }
 }
