@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::orphans::{self, Retreat};
 use super::{Dedup, ops};
-use crate::engine::{Answer, Request, Ticket, WINDOW};
+use crate::engine::{Answer, Native, Request, Ticket, WINDOW};
 use crate::error::{Error, Result};
 use crate::key::Key;
 use crate::span::Span;
@@ -62,7 +62,7 @@ impl Marking<'_> {
             && self.tickets.back().is_none_or(Ticket::is_admitted)
             && let Some(key) = self.keys.get(self.verdicts.len() + self.tickets.len())
         {
-            let request = Request::new(&ops::MARK, key.clone()).batch_arg(self.ttl);
+            let request = Request::new(&ops::MARK, key.clone()).batch_arg(self.ttl).shortcut(Native::Insert);
             // A lone id shares its batch with other callers; many ids fill batches of their own.
             let request =
                 if self.keys.len() == 1 { request.arg(&self.token) } else { request.batch_arg(&self.token) };

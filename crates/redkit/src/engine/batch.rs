@@ -88,7 +88,7 @@ fn hash_of_item_key(request: &Request) -> u64 {
     FixedState::default().hash_one(request.item.of(Role::Key).next())
 }
 
-fn address_of(op: &'static Op) -> usize {
+pub(super) fn address_of(op: &'static Op) -> usize {
     std::ptr::from_ref(op).addr()
 }
 

@@ -38,9 +38,11 @@ pub(crate) enum Native {
     /// `SET key payload IFEQ <item argument> PX <batch argument>`, for a script that replies 1 when it has
     /// replaced a value that had not changed. It keeps the payload out of Lua.
     Swap,
-    /// `MSETEX key <item argument> … NX PX <batch argument>`, for a script that answers a whole batch with a
-    /// single 1 when, and only when, it has run just that. Used for big batches while they keep ending so.
+    /// `SET key <last argument> NX PX <batch argument>`, for a script that replies 1 when it has done just
+    /// that. Used for big batches while their keys keep being new.
     Insert,
+    /// The same for a whole batch, in one `MSETEX`. It is chosen in place of `Insert`.
+    InsertAll,
     /// `DELEX key IFEQ <item argument>` for a call that travels alone, whose script has more to do only if
     /// the key is a field of the hash that is its slot key.
     Delete,

@@ -6,7 +6,7 @@ use std::vec::IntoIter;
 use foldhash::{HashSet, HashSetExt};
 use redis::{Cmd, Pipeline, RedisWrite, Value};
 
-use super::batch::{Batch, Stationery};
+use super::batch::{Batch, Stationery, address_of};
 use super::entry::Entry;
 use super::op::Native;
 use super::request::{Request, Role};
@@ -36,17 +36,24 @@ pub(super) enum Attempt {
 
 /// What a link has learnt of its node.
 pub(super) struct Shortcuts {
-    /// Until the node shows that it lacks `SET … IFEQ`.
+    /// Until the node shows that it lacks `SET … IFEQ`, or `MSETEX`.
     can_swap: bool,
+    can_insert_all: bool,
     can_delete: Option<bool>,
     can_append: Option<bool>,
-    /// The latest batch of an op that inserts held only new keys, so the next is likely to.
-    keys_were_new: bool,
+    /// The ops that insert, and whose latest batch held only new keys, so that the next is likely to.
+    with_new_keys: HashSet<usize>,
 }
 
 impl Shortcuts {
     pub(super) fn new() -> Self {
-        Self { can_swap: true, can_delete: None, can_append: None, keys_were_new: false }
+        Self {
+            can_swap: true,
+            can_insert_all: true,
+            can_delete: None,
+            can_append: None,
+            with_new_keys: HashSet::new(),
+        }
     }
 
     pub(super) fn choose(&self, batch: &Batch) -> Option<Shortcut> {
@@ -55,12 +62,20 @@ impl Shortcuts {
             let mut keys = HashSet::with_capacity(calls);
             batch.requests().all(|request| keys.insert(&request.key))
         };
+        // Only the script can tell a resend from a first try, and a second round trip would let later calls
+        // overtake it.
+        if !batch.entries.iter().all(Entry::is_untried) {
+            return None;
+        }
         let works = match native {
-            // Only the script can tell a resend from a first try, and a second round trip would let later
-            // calls overtake it.
-            _ if !batch.entries.iter().all(Entry::is_untried) => Some(false),
             Native::Swap => Some(self.can_swap),
-            Native::Insert => Some(self.keys_were_new && calls >= FEWEST_TO_INSERT && is_distinct()),
+            Native::Insert | Native::InsertAll => {
+                let pays = calls >= FEWEST_TO_INSERT && self.with_new_keys.contains(&address_of(batch.op));
+                if pays && self.can_insert_all && is_distinct() {
+                    return Some(Shortcut::Take(Native::InsertAll));
+                }
+                Some(pays)
+            }
             Native::Delete if calls == 1 => self.can_delete,
             Native::Append(_) if batch.bytes >= TRANSACTION_BYTES + COMMAND_BYTES * calls => self.can_append,
             Native::Delete | Native::Append(_) => Some(false),
@@ -71,7 +86,8 @@ impl Shortcuts {
     /// Learns from the reply of the script that `batch` has run.
     pub(super) fn saw_script(&mut self, batch: &Batch, reply: Option<&Value>) {
         if batch.first().request().native == Some(Native::Insert) {
-            self.keys_were_new = reply == Some(&Value::Int(1));
+            let replies = reply.map(|reply| reply.as_sequence().unwrap_or(std::slice::from_ref(reply)));
+            self.saw_keys(batch, replies.is_some_and(|all| all.iter().all(|reply| *reply == Value::Int(1))));
         }
     }
 
@@ -90,9 +106,10 @@ impl Shortcuts {
     pub(super) fn read(
         &mut self,
         native: Native,
-        calls: usize,
+        batch: &Batch,
         replies: &mut IntoIter<Value>,
     ) -> Vec<Attempt> {
+        let calls = batch.entries.len();
         let done_if =
             |is_done| if is_done { Attempt::Answered(Value::Int(1)) } else { Attempt::Passed(false) };
         match native {
@@ -106,8 +123,16 @@ impl Shortcuts {
                 (0..calls).map(swap).collect()
             }
             Native::Insert => {
-                self.keys_were_new = replies.next() == Some(Value::Int(1));
-                (0..calls).map(|_| done_if(self.keys_were_new)).collect()
+                let attempts: Vec<_> =
+                    (0..calls).map(|_| done_if(replies.next() == Some(Value::Okay))).collect();
+                self.saw_keys(batch, attempts.iter().all(|attempt| matches!(attempt, Attempt::Answered(_))));
+                attempts
+            }
+            Native::InsertAll => {
+                let reply = replies.next();
+                self.can_insert_all &= !reply.as_ref().is_some_and(is_not_offered);
+                self.saw_keys(batch, reply == Some(Value::Int(1)));
+                (0..calls).map(|_| done_if(reply == Some(Value::Int(1)))).collect()
             }
             Native::Delete => {
                 let (deleted, listed) = (replies.next(), replies.next());
@@ -130,14 +155,18 @@ impl Shortcuts {
         }
     }
 
+    fn saw_keys(&mut self, batch: &Batch, were_new: bool) {
+        if were_new {
+            self.with_new_keys.insert(address_of(batch.op));
+        } else {
+            self.with_new_keys.remove(&address_of(batch.op));
+        }
+    }
+
     fn saw_delete(&mut self, reply: Option<&Value>) {
         match reply {
             Some(Value::Int(_)) => self.can_delete = Some(true),
-            Some(Value::ServerError(error))
-                if error.code() == "NOPERM" || server_words(error).contains("unknown command") =>
-            {
-                self.can_delete = Some(false);
-            }
+            Some(reply) if is_not_offered(reply) => self.can_delete = Some(false),
             _ => {}
         }
     }
@@ -158,11 +187,17 @@ impl Batch {
                 }
             }
             Native::Insert => {
+                for request in self.requests() {
+                    let (key, value) = (request.key.as_bytes(), last_arg(request));
+                    flight.add_command(command([b"SET", key, value, b"NX", b"PX", lifetime(request)]));
+                }
+            }
+            Native::InsertAll => {
                 let mut insert = self.blank();
                 insert.arg("MSETEX").arg(self.entries.len());
                 for request in self.requests() {
                     insert.write_arg(request.key.as_bytes());
-                    insert.write_arg(arg(request, 0));
+                    insert.write_arg(last_arg(request));
                 }
                 insert.arg("NX").arg("PX").arg(lifetime(self.first().request()));
                 flight.add_command(insert);
@@ -196,6 +231,10 @@ impl Batch {
     }
 }
 
+fn is_not_offered(reply: &Value) -> bool {
+    matches!(reply, Value::ServerError(error) if error.code() == "NOPERM" || server_words(error).contains("unknown command"))
+}
+
 fn command<const N: usize>(args: [&[u8]; N]) -> Cmd {
     let mut command = Cmd::with_capacity(N, args.iter().map(|arg| arg.len()).sum());
     args.into_iter().for_each(|arg| command.write_arg(arg));
@@ -208,6 +247,10 @@ fn delete(request: &Request) -> Cmd {
 
 fn arg(request: &Request, place: usize) -> &[u8] {
     request.item_args().nth(place).unwrap_or_default()
+}
+
+fn last_arg(request: &Request) -> &[u8] {
+    request.item_args().last().or_else(|| request.batch.of(Role::Arg).last()).unwrap_or_default()
 }
 
 fn lifetime(request: &Request) -> &[u8] {

@@ -1,7 +1,7 @@
 -- Claims ids, or tells what has become of them.
 -- KEYS: one record for each call
 -- ARGV: lease plus ttl in ms, then one offer for each call
--- Reply: a single 1 if one MSETEX stored every offer; or else for each call as `contend` gives it
+-- Reply: as `contend` gives it
 local KEYS, ARGV = KEYS, ARGV
 local calls, lifetime = #KEYS, ARGV[1]
 if calls == 1 then return {contend(KEYS[1], ARGV[2], lifetime)} end

@@ -16,13 +16,11 @@ if has_lines and calls > 2 then
 end
 
 -- A batch that starts with a free lock is likely to hold nothing else.
-if calls > 2 and not has_lines and manner ~= 'queue' and redis.call('EXISTS', KEYS[3]) == 0
-  and set_new(calls, lease, 3, 1, 4, 1) then
-  return next_fence(KEYS[1])
-end
+local seem_free = calls > 2 and not has_lines and manner ~= 'queue' and redis.call('EXISTS', KEYS[3]) == 0
+if seem_free and set_new(calls, lease, 3, 1, 4, 1) then return next_fence(KEYS[1]) end
 
 local now = (has_lines or manner == 'queue') and clock_ms()
-local holders, replies, fence, lowest = get_all(3, #KEYS), {}
+local holders, replies, fence, lowest = seem_free and {} or get_all(3, #KEYS), {}
 for i = 1, calls do
   local key, token, holder = KEYS[i + 2], ARGV[i + 3], holders[i]
   local line = now and read_line(lines, key, now)

@@ -5,13 +5,13 @@ local function get_all(first, last)
   return redis.call('MGET', unpack(KEYS, first, last))
 end
 
+local HAS_MSETEX = (redis.REDIS_VERSION_NUM or 0) >= 0x080400 or (redis.VALKEY_VERSION_NUM or 0) >= 0x090100
+
 -- Writes `count` keys that live for `ttl` ms, from {count, key, value, key, value...}, in one MSETEX.
 -- With `only_new` it writes all or nothing, and the keys must differ. False if nothing was written,
--- also where there is no MSETEX (before Redis 8.4 and Valkey 9.1): the caller then goes key by key.
+-- also where there is no MSETEX: the caller then goes key by key.
 local function set_all(args, ttl, only_new)
-  if (redis.REDIS_VERSION_NUM or 0) < 0x080400 and (redis.VALKEY_VERSION_NUM or 0) < 0x090100 then
-    return false
-  end
+  if not HAS_MSETEX then return false end
   local last = #args
   args[last + 1], args[last + 2], args[last + 3] = 'PX', ttl, only_new and 'NX' or nil
   return redis.pcall('MSETEX', unpack(args)) == 1

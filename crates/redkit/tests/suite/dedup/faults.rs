@@ -121,3 +121,28 @@ async fn a_mark_counts_only_once_a_replica_has_it() {
     assert_eq!((mark.unwrap_err().kind(), coupon.unwrap_err().kind()), (OutcomeUnknown, OutcomeUnknown));
     assert!(events.is_first("a").await.unwrap());
 }
+
+#[tokio::test]
+async fn runs_of_new_ids_go_natively_and_still_tell_repeats_resends_and_strays() {
+    let world = World::with(rig::Setup::standalone()).await;
+    let (kit, proxy) = world.proxied().await;
+    let events = kit.dedup("event", secs(60));
+    let fresh = async |ids: std::ops::Range<u32>| events.split(ids.collect()).await.map(|split| split.fresh);
+    let native = proxy.record(rig::Match::when(|request| !request.is_script()).and(":dedup:"));
+    for start in [100, 120, 140] {
+        assert_eq!(fresh(start..start + 20).await.unwrap(), Vec::from_iter(start..start + 20));
+    }
+    assert!(native.hits() > 0);
+    assert_eq!(fresh(155..175).await.unwrap(), Vec::from_iter(160..175));
+
+    assert_eq!(fresh(200..220).await.unwrap().len(), 20);
+    let lost = proxy.drop_reply("event:239");
+    assert_eq!((fresh(220..240).await.unwrap().len(), lost.hits()), (20, 1));
+    assert!((1..=60_000).contains(&world.query::<i64>(("PTTL", world.key("dedup:event:140"))).await));
+
+    let stray = world.key("dedup:event:250");
+    world.run(("SADD", &stray, "x")).await;
+    assert_eq!(fresh(240..260).await.unwrap_err().key(), Some(&*stray));
+    world.run(("DEL", &stray)).await;
+    assert_eq!(fresh(240..260).await.unwrap().len(), 20, "the failed call's marks were taken back");
+}

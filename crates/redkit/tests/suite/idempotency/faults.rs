@@ -183,7 +183,8 @@ async fn a_run_of_new_ids_does_not_mislead_the_batch_that_follows_it() {
     // The least ACL leaves it out.
     let has_msetex = commands != rig::redis::Value::Array(vec![rig::redis::Value::Nil])
         && std::env::var_os("REDKIT_ACL").is_none();
-    assert_eq!(native.hits() > 0, has_msetex && world.topology() != rig::Topology::Cluster);
+    // A server that lacks it is asked once.
+    assert_eq!(native.hits() > 1, has_msetex && world.topology() != rig::Topology::Cluster);
 }
 
 #[tokio::test]
