@@ -3,13 +3,14 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use futures_util::future::join_all;
 use parking_lot::{Mutex, MutexGuard};
 use redis::{Pipeline, Value};
 
 use super::POLL;
 use super::connection::{Connection, Pushes, server_words};
 use super::connector::Connector;
-use super::health::Health;
+use super::health::{Health, Info};
 use super::target::Address;
 use crate::error::{Error, Result};
 
@@ -73,6 +74,31 @@ impl Node {
             self.ask(commands).await.as_deref(),
             Ok([Value::Int(_), Value::Int(replicas)]) if *replicas >= candidates as i64
         )
+    }
+
+    /// Whether one of `others` has this node's history, and so either follows it or has succeeded it. A
+    /// predecessor does not. One that is slow to answer is passed over.
+    pub(super) async fn has_heir_among(&self, others: &[Address]) -> bool {
+        if others.is_empty() {
+            return false;
+        }
+        let others = others.iter().map(|other| Self::new(other.clone(), self.connector.clone()));
+        let others = join_all(others.map(|other| async move { other.histories().await }));
+        let (own, others) = tokio::join!(self.histories(), others);
+        own.first().is_some_and(|own| others.concat().contains(own))
+    }
+
+    /// The ids of the replication stream that it is on and of the one before, if it tells them soon.
+    async fn histories(&self) -> Vec<String> {
+        let mut commands = redis::pipe();
+        commands.cmd("INFO").arg("replication");
+        let replies = tokio::time::timeout(self.connector.timeout / 4, self.ask(commands)).await;
+        let reply = replies.ok().and_then(|replies| replies.ok()?.pop()).unwrap_or_default();
+        let info: String = redis::from_redis_value(reply).unwrap_or_default();
+        ["master_replid", "master_replid2"]
+            .iter()
+            .filter_map(|name| Info(&info).field(name).map(str::to_owned))
+            .collect()
     }
 
     /// Most sentinels or the Cluster have just named this node primary, or there is nobody to say otherwise.

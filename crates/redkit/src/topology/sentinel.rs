@@ -29,6 +29,8 @@ struct Opinion {
     replicas: usize,
     /// And how many it lists, working or not.
     listed_replicas: usize,
+    /// Those that it has not given up on.
+    hopefuls: Vec<Address>,
     /// For how long, at least, the sentinel has named it.
     age: Duration,
     asked: Instant,
@@ -75,7 +77,8 @@ pub(super) async fn follow(sentinels: Sentinels, prefix: String, mut board: Boar
         let is_news = |old: &Opinion| newest.epoch >= old.epoch || newest.primary == old.primary || unanimous;
         if followed.as_ref().is_none_or(is_news) {
             let node = board.node(&newest.primary);
-            if newest.replicas > 0 {
+            // Sentinels see a replica as away while they promote it, which a new client must not miss.
+            if newest.replicas > 0 || followed.is_none() && node.has_heir_among(&newest.hopefuls).await {
                 node.health().expect_replica();
             }
             board.post(vec![node.clone()], None);
@@ -175,10 +178,12 @@ impl Listener {
         let epoch = details.get("config-epoch")?.parse().ok()?;
         // Between a promotion and the switch, the details and the replicas are still the old primary's.
         let is_current = *details.get("ip")? == host && details.get("port")?.parse() == Ok(port);
-        let replicas = replicas.as_sequence().filter(|_| is_current).unwrap_or_default();
-        let listed_replicas = replicas.len();
-        let replicas =
-            replicas.iter().filter(|one| redis::from_redis_value_ref(one).is_ok_and(is_working)).count();
+        let listed = replicas.as_sequence().filter(|_| is_current).unwrap_or_default().iter();
+        let listed: Vec<Fields> = listed.filter_map(|one| redis::from_redis_value_ref(one).ok()).collect();
+        let (listed_replicas, replicas) = (listed.len(), listed.iter().filter(|one| is_working(one)).count());
+        let address =
+            |one: &Fields| Some(self.address.announced(one.get("ip")?, one.get("port")?.parse().ok()?));
+        let hopefuls = listed.iter().filter(|one| !has_flag(one, "s_down")).filter_map(address).collect();
         let age = match details.get("role-reported-time").and_then(|millis| millis.parse().ok()) {
             // No failover has ever happened.
             _ if is_current && epoch == 0 => Duration::MAX,
@@ -190,14 +195,18 @@ impl Listener {
             primary: self.address.announced(&host, port),
             replicas,
             listed_replicas,
+            hopefuls,
             age,
             asked,
         })
     }
 }
 
-fn is_working(replica: Fields) -> bool {
-    let field = |name| replica.get(name).map_or("", String::as_str);
-    let is_away = field("flags").split(',').any(|flag| matches!(flag, "s_down" | "disconnected"));
-    field("master-link-status") == "ok" && !is_away
+fn is_working(replica: &Fields) -> bool {
+    let is_away = has_flag(replica, "s_down") || has_flag(replica, "disconnected");
+    replica.get("master-link-status").is_some_and(|status| status == "ok") && !is_away
+}
+
+fn has_flag(replica: &Fields, wanted: &str) -> bool {
+    replica.get("flags").is_some_and(|flags| flags.split(',').any(|flag| flag == wanted))
 }

@@ -138,6 +138,33 @@ async fn a_client_that_starts_before_the_sentinels_announce_a_promotion_is_grant
 }
 
 #[tokio::test]
+async fn nor_is_one_that_starts_while_the_promotion_has_cut_the_sentinels_off_from_the_replica() {
+    let world = World::with(Setup::sentinel()).await;
+    let (old, replica) = (world.primary("").await, world.replica("").await);
+    replica.run(("REPLICAOF", "NO", "ONE")).await;
+    eventually(secs(5), "the primary is alone", async || old.info("connected_slaves").await == "0").await;
+    // A promotion closes their connections once. This keeps them closed.
+    let cuts = async {
+        loop {
+            replica.run(("CLIENT", "KILL", "TYPE", "pubsub")).await;
+            tokio::time::sleep(millis(10)).await;
+        }
+    };
+    let starts = async {
+        tokio::time::sleep(millis(300)).await;
+        for id in 0..2 {
+            let attempt = world.kit().await.locks("l").try_lock(id).await;
+            assert_fails(attempt, redkit::ErrorKind::OutcomeUnknown, "replicas");
+        }
+    };
+    tokio::select! {
+        _ = cuts => {}
+        () = starts => {}
+    }
+    world.heal().await;
+}
+
+#[tokio::test]
 async fn a_sentinel_with_old_news_does_not_lead_the_client_back() {
     let world = World::with(Setup::sentinel()).await;
     let (kit, proxy) = world.proxied().await;
