@@ -32,19 +32,19 @@ impl Deployment {
 
     /// Waits until the running servers agree on their roles and each replica confirms writes.
     pub(super) fn settle(&self) {
-        if self.topology() == Topology::Cluster {
-            self.await_agreement();
-        } else {
-            let primary = self.find_primary(0);
-            let strays =
-                self.answering().into_iter().filter(|node| *node != primary && !node.follows(&primary));
-            strays.for_each(|stray| stray.follow(&primary));
-        }
-        for replica in self.answering() {
-            if let Some(primary) = self.answering().iter().find(|primary| replica.follows(primary)) {
-                primary.await_replica();
+        // Roles are read anew in each round, since a failover that had begun can change them meanwhile.
+        until("each replica confirms writes", || {
+            if self.topology() == Topology::Cluster {
+                self.await_agreement();
+            } else {
+                let primary = self.find_primary(0);
+                let is_stray = |node: &Node| *node != primary && !node.follows(&primary);
+                self.answering().into_iter().filter(is_stray).for_each(|stray| stray.follow(&primary));
             }
-        }
+            let nodes = self.answering();
+            let mut followed = nodes.iter().filter(|primary| nodes.iter().any(|node| node.follows(primary)));
+            followed.all(Node::feeds_a_replica).then_some(())
+        });
     }
 }
 
@@ -54,16 +54,20 @@ impl Node {
         self.tell(("CONFIG", "REWRITE"));
     }
 
-    pub(super) fn await_replica(&self) {
-        until("a replica confirms a write", || {
-            // A Cluster node takes only some of these keys.
-            let mut keys = (0..64).map(|number| format!("rig:{number}"));
-            let confirmed = keys.find_map(|key| {
-                let mut write = redis::pipe();
-                write.set(&key, "").ignore().del(&key).ignore().cmd("WAIT").arg((1, 100));
-                self.with_connection(|connection| write.query::<(u32,)>(connection)).ok()
-            });
-            (confirmed?.0 > 0).then_some(())
+    /// One confirmation is not enough: it may be for a write that came with the replica's first copy, and
+    /// most servers then hold later writes back for up to a second.
+    pub(super) fn feeds_a_replica(&self) -> bool {
+        self.is_write_confirmed() && self.is_write_confirmed()
+    }
+
+    fn is_write_confirmed(&self) -> bool {
+        // A Cluster node takes only some of these keys.
+        let mut keys = (0..64).map(|number| format!("rig:{number}"));
+        let confirmed = keys.find_map(|key| {
+            let mut write = redis::pipe();
+            write.set(&key, "").ignore().del(&key).ignore().cmd("WAIT").arg((1, 100));
+            self.with_connection(|connection| write.query::<(u32,)>(connection)).ok()
         });
+        confirmed.is_some_and(|(replicas,)| replicas > 0)
     }
 }

@@ -8,7 +8,7 @@ pub(super) const SERVICE: &str = "main";
 
 impl Deployment {
     pub(super) fn launch_sentinels(&self, primary: &Node, replica: &Node) {
-        primary.await_replica();
+        until("the replica confirms writes", || primary.feeds_a_replica().then_some(()));
         let setup = &self.0.setup;
         let ports = [(); 3].map(|()| Ports::reserve());
         let numbers = ports.each_ref().map(|ports| ports.client.number);
