@@ -40,6 +40,9 @@ pub(super) fn write(flight: &mut Pipeline, mark: &Mark, replicas: u32, timeout: 
 
 pub(super) enum Confirmation {
     Given,
+    /// The replicas may yet catch up.
+    Late(Error),
+    /// The node cannot confirm anything for now, as when it has become a replica.
     Missing(Error),
     /// The mark's slot is not this node's, so another must be tried.
     MarkMisplaced(Error),
@@ -72,6 +75,6 @@ pub(super) fn read(replies: &mut Vec<Value>, replicas: u32, node: &Address) -> C
             }
         }
         (_, Some(Value::Int(count))) if count >= i64::from(replicas) => Confirmation::Given,
-        _ => Confirmation::Missing(missing(&format!("fewer than {replicas} answered in time"))),
+        _ => Confirmation::Late(missing(&format!("fewer than {replicas} answered in time"))),
     }
 }

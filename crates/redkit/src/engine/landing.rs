@@ -8,7 +8,8 @@ use redis::{ServerError, Value};
 use super::batch::Batch;
 use super::entry::Entry;
 use super::fates::Fates;
-use super::op::Form;
+use super::op::{Effect, Form};
+use super::overdue::Overdue;
 use super::reply::Reply;
 use super::shortcut::{Attempt, Shortcut, Shortcuts};
 use super::verdict::{Verdict, judge};
@@ -21,6 +22,8 @@ pub(super) struct Landing<'a> {
     pub(super) sent: Instant,
     /// Why the replies of confirmed ops in this flight do not count, if they do not.
     pub(super) unconfirmed: Option<Error>,
+    /// Where calls that cannot be resent wait, if a later `WAIT` may yet confirm them.
+    pub(super) overdue: Option<&'a mut Overdue>,
     /// The node has been replaced, so what a clean-up has removed there may live on at its successor.
     pub(super) deposed: bool,
     /// Set if the server has forgotten its scripts.
@@ -107,7 +110,13 @@ impl Landing<'_> {
     fn one(&mut self, entry: Entry, value: Value) {
         let must_last = entry.op().confirmed || self.deposed && entry.op().goes_first;
         match (Reply::read(value), &self.unconfirmed) {
-            (Ok(_), Some(cause)) if must_last => self.fates.lose(entry, cause.clone()),
+            (Ok(reply), Some(cause)) if must_last => match &mut self.overdue {
+                Some(overdue) if entry.op().effect == Effect::Once => {
+                    self.fates.wake_by(entry.deadline);
+                    overdue.keep(entry, reply, self.sent, cause.clone());
+                }
+                _ => self.fates.lose(entry, cause.clone()),
+            },
             (Ok(reply), _) => self.fates.succeed(entry, reply, self.sent),
             (Err(error), _) => {
                 let (verdict, cause) = self.judge(&error);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::task::Context;
 use std::time::Duration;
 
-use redis::{Pipeline, Value};
+use redis::Pipeline;
 
 use super::batch::{Batch, MOST_ARGS, Sorter, Stationery};
 use super::call::withdrawn;
@@ -16,6 +16,7 @@ use super::fates::Fates;
 use super::flight::Flight;
 use super::landing::Landing;
 use super::op::Lane;
+use super::overdue::Overdue;
 use super::pace::Pace;
 use super::rules::{Rules, eviction_refusal};
 use super::shortcut::Shortcuts;
@@ -33,6 +34,7 @@ pub(super) struct Link {
     /// Clean-ups, then all other calls.
     queues: [VecDeque<Entry>; 2],
     flights: VecDeque<Flight>,
+    overdue: Overdue,
     /// An impatient call was turned away, so a connection is wanted though nothing is queued.
     missed: bool,
     /// The slot in which the last confirmation's mark was written, or where to start looking for one.
@@ -44,13 +46,14 @@ pub(super) struct Link {
 
 impl Link {
     pub(super) fn new(node: Arc<Node>, lane: Lane) -> Self {
-        let (dialer, queues, flights) = Default::default();
+        let (dialer, queues, flights, overdue) = Default::default();
         Self {
             node,
             lane,
             dialer,
             queues,
             flights,
+            overdue,
             missed: false,
             mark_slot: 0,
             has_been_full: false,
@@ -75,7 +78,7 @@ impl Link {
     }
 
     pub(super) fn is_idle(&self) -> bool {
-        self.queued() == 0 && self.flights.is_empty()
+        self.queued() == 0 && self.flights.is_empty() && self.overdue.is_empty()
     }
 
     fn queued(&self) -> usize {
@@ -90,12 +93,12 @@ impl Link {
         fates: &mut Fates,
         cx: &mut Context<'_>,
     ) {
-        let wanted = self.queued() > 0 || std::mem::take(&mut self.missed);
+        let wanted = self.queued() > 0 || !self.overdue.is_empty() || std::mem::take(&mut self.missed);
         if wanted
             && self.flights.is_empty()
             && self.dialer.session().is_some_and(|up| !up.connection.is_open())
         {
-            self.dialer.hang_up(fates);
+            self.hang_up(fates);
         }
         if let Err(error) = self.dialer.poll(&self.node, wanted, fates, cx) {
             for entry in self.take_queued() {
@@ -113,6 +116,9 @@ impl Link {
         while let Some(size) = self.pace.next_size(self.queued(), &self.flights, replicas > 0) {
             let batches = self.board(size, eviction.as_ref(), fates);
             self.send(batches, replicas, place, rules, fates, cx);
+        }
+        if self.flights.is_empty() && !self.overdue.is_empty() {
+            self.send(Vec::new(), replicas, place, rules, fates, cx);
         }
     }
 
@@ -152,7 +158,7 @@ impl Link {
         fates: &mut Fates,
         cx: &mut Context<'_>,
     ) {
-        let Some(session) = self.dialer.session().filter(|_| !batches.is_empty()) else { return };
+        let Some(session) = self.dialer.session() else { return };
         let mark_slot = if replicas > 0 { rules.slot_served_by(place, self.mark_slot) } else { None };
         let mut stationery = Stationery {
             is_cluster: rules.owners.is_some(),
@@ -161,7 +167,8 @@ impl Link {
         };
         let mut commands = Pipeline::with_capacity(batches.len());
         batches.iter_mut().for_each(|batch| batch.write(&mut commands, &mut stationery));
-        let confirmed = batches.iter().find(|batch| replicas > 0 && batch.op.confirmed).map(Batch::first);
+        let confirmed = batches.iter().find(|batch| batch.op.confirmed).map(Batch::first);
+        let confirmed = confirmed.or(self.overdue.first()).filter(|_| replicas > 0);
         if let Some(entry) = confirmed {
             self.mark_slot = mark_slot.unwrap_or(entry.slot);
             let mark = Mark {
@@ -170,6 +177,9 @@ impl Link {
                 has_been_full: self.has_been_full,
             };
             confirmation::write(&mut commands, &mark, replicas, rules.settings.timeout);
+        }
+        if commands.is_empty() {
+            return;
         }
         let replicas = confirmed.map_or(0, |_| replicas);
         fates.wake_by(fates.now + rules.settings.timeout);
@@ -199,10 +209,14 @@ impl Link {
         self.pace.note(&flight, &replies);
         rules.warn_if_slow(&flight, &self.node, fates.now);
         let deposed = self.lane != Lane::General && self.node.health().deposed;
-        let unconfirmed = if deposed {
-            Some(Error::unavailable(format_args!("{} is no longer the primary", self.node.address())))
+        let node = self.node.address();
+        let (unconfirmed, may_come) = if deposed {
+            let cause = Error::unavailable(format_args!("{node} is no longer the primary"));
+            self.heed(Confirmation::Missing(cause), rules, fates)
+        } else if flight.replicas > 0 {
+            self.heed(confirmation::read(&mut replies, flight.replicas, node), rules, fates)
         } else {
-            self.doubt_about(&flight, &mut replies, rules)
+            (None, false)
         };
         fates.doubts_layout |= unconfirmed.is_some();
         let node = self.node.address();
@@ -211,6 +225,7 @@ impl Link {
             node,
             sent: flight.sent,
             unconfirmed,
+            overdue: may_come.then_some(&mut self.overdue),
             deposed,
             scripts_gone: false,
             shortcuts: &mut self.shortcuts,
@@ -228,26 +243,35 @@ impl Link {
         true
     }
 
-    /// Why the confirmed writes of `flight` do not count, if they do not.
-    fn doubt_about(&mut self, flight: &Flight, replies: &mut Vec<Value>, rules: &mut Rules) -> Option<Error> {
-        if flight.replicas == 0 {
-            return None;
-        }
-        match confirmation::read(replies, flight.replicas, self.node.address()) {
-            Confirmation::Given => None,
-            Confirmation::Missing(cause) => Some(cause),
+    /// Why a flight's confirmed writes do not count, if they do not, and whether a later `WAIT` may mend that.
+    fn heed(
+        &mut self,
+        confirmation: Confirmation,
+        rules: &mut Rules,
+        fates: &mut Fates,
+    ) -> (Option<Error>, bool) {
+        match confirmation {
+            Confirmation::Given => {
+                self.overdue.confirm(fates);
+                (None, false)
+            }
+            Confirmation::Late(cause) => (Some(cause), true),
+            Confirmation::Missing(cause) => {
+                self.overdue.give_up(fates);
+                (Some(cause), false)
+            }
             Confirmation::MarkMisplaced(cause) => {
                 self.mark_slot = fastrand::u16(..crate::topology::SLOTS as u16);
-                Some(cause)
+                (Some(cause), true)
             }
             Confirmation::NoRoomForMark(cause) => {
                 self.has_been_full = true;
-                Some(cause)
+                (Some(cause), true)
             }
             Confirmation::NotOffered(words) => {
                 rules.warn_of_wait(&words);
-                self.dialer.session()?.can_wait = false;
-                None
+                self.dialer.session().into_iter().for_each(|session| session.can_wait = false);
+                self.heed(Confirmation::Given, rules, fates)
             }
         }
     }
@@ -267,6 +291,7 @@ impl Link {
             None => {}
         }
         self.flights.iter_mut().for_each(|flight| flight.sweep(fates, silence));
+        self.overdue.sweep(fates);
         if self.queued() > 0 {
             let cause = self.dialer.trouble.clone().unwrap_or_else(silence);
             self.queues.iter_mut().for_each(|queue| fates.sweep(queue, &cause));
@@ -275,12 +300,17 @@ impl Link {
 
     /// Closes the connection. What was in the air is lost.
     pub(super) fn retire(&mut self, cause: &Error, fates: &mut Fates) {
-        self.dialer.hang_up(fates);
+        self.hang_up(fates);
         self.flights
             .drain(..)
             .flat_map(Flight::into_entries)
             .for_each(|entry| fates.lose(entry, cause.clone()));
         // Requeued behind those, so that calls keep their order.
         fates.again.extend(self.take_queued());
+    }
+
+    fn hang_up(&mut self, fates: &mut Fates) {
+        self.dialer.hang_up(fates);
+        self.overdue.give_up(fates);
     }
 }

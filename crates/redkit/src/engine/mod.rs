@@ -18,6 +18,7 @@ mod inbox;
 mod landing;
 mod link;
 mod op;
+mod overdue;
 mod pace;
 mod reply;
 mod request;

@@ -192,3 +192,33 @@ async fn a_cluster_client_that_starts_during_a_takeover_is_granted_no_lock_by_th
     assert_fails(newcomer.locks("l").try_lock(1).await, OutcomeUnknown, "replicas");
     world.heal().await;
 }
+
+#[tokio::test]
+async fn a_write_that_is_never_resent_waits_for_a_late_replica_for_its_whole_timeout() {
+    let world = with_replica().await;
+    let (kit, proxy) = world.proxied_with(|client| client.timeout(secs(5))).await;
+    let (values, replica) = (kit.values::<u32>("v"), world.replica("").await);
+    let (waits, sets) = (proxy.record(Match::command("WAIT")), proxy.record(Match::text(":v:1")));
+    replica.freeze();
+    let (is_first, ()) = tokio::join!(values.set_if_absent(1, &7, TTL), async {
+        eventually(secs(4), "it waits again", async || waits.hits() > 1).await;
+        replica.thaw();
+    });
+    assert_eq!((is_first.unwrap(), sets.hits()), (true, 1));
+    assert_eq!(replica.query::<u32>(("GET", world.key("v:1"))).await, 7);
+}
+
+#[tokio::test]
+async fn a_write_that_awaits_a_late_replica_is_not_confirmed_by_a_server_that_has_lost_it() {
+    let world = with_replica().await;
+    let (kit, proxy) = world.proxied_with(|client| client.timeout(secs(5))).await;
+    let (values, replica) = (kit.values::<u32>("v"), world.replica("").await);
+    let waits = proxy.record(Match::command("WAIT"));
+    replica.freeze();
+    let (set, ()) = tokio::join!(values.set_if_absent(1, &7, TTL), async {
+        eventually(secs(4), "it waits again", async || waits.hits() > 1).await;
+        world.restart(rig::Data::Lost).await;
+        world.heal().await;
+    });
+    assert_fails(set, OutcomeUnknown, "replicas");
+}
