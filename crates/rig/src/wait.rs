@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use tokio::task::yield_now;
 use tokio::time::{sleep, timeout};
 
 /// How long the rig waits for its own servers and processes. Only a broken set-up takes this long.
@@ -70,5 +71,9 @@ pub(crate) fn until<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
 /// Runs blocking work off the test's runtime, whose tasks (renewals, say) must go on meanwhile.
 pub(crate) async fn unblock<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     let outcome = tokio::task::spawn_blocking(work).await;
+    // On a busy machine the work can end before the runtime has looked at its sockets. One turn has it
+    // look, and in the next its clients learn of the connections that the work has closed.
+    yield_now().await;
+    yield_now().await;
     outcome.unwrap_or_else(|failure| std::panic::resume_unwind(failure.into_panic()))
 }

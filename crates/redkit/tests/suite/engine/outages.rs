@@ -8,12 +8,10 @@ use rig::{Child, Data, Logs, Role, World, assert_fails, eventually, millis, secs
 
 const TTL: Duration = secs(600);
 
-async fn works(kit: &Redkit, id: u32) -> bool {
+async fn works(kit: &Redkit, id: u32) -> redkit::Result<()> {
     let (values, locks) = (kit.values::<u32>("v"), kit.locks("l"));
-    matches!(
-        tokio::join!(values.set(id, &1, TTL), values.get(id), locks.try_lock(id)),
-        (Ok(()), Ok(_), Ok(Some(_)))
-    )
+    let (set, get, attempt) = tokio::join!(values.set(id, &1, TTL), values.get(id), locks.try_lock(id));
+    set.and(get).and(attempt).map(|guard| assert!(guard.is_some()))
 }
 
 #[tokio::test]
@@ -21,7 +19,7 @@ async fn a_link_that_goes_silent_fails_calls_on_time_and_is_replaced() {
     let world = World::shared().await;
     let (kit, proxy) = world.proxied().await;
     let (values, locks) = (kit.values::<u32>("v"), kit.locks("l"));
-    assert!(works(&kit, 1).await);
+    works(&kit, 1).await.unwrap();
     proxy.swallow();
     let calls = async { tokio::join!(values.get(1), values.delete(1), locks.try_lock(1), kit.ping()) };
     let (get, delete, attempt, ping) = within(millis(3_500), "one timeout of 2 s", calls).await;
@@ -30,27 +28,27 @@ async fn a_link_that_goes_silent_fails_calls_on_time_and_is_replaced() {
     assert_fails(attempt, OutcomeUnknown, "no answer");
     assert_fails(ping, Unavailable, "no answer");
     proxy.restore();
-    eventually(secs(3), "calls work again", async || works(&kit, 2).await).await;
+    eventually(secs(3), "calls work again", async || works(&kit, 2).await.is_ok()).await;
 }
 
 #[tokio::test]
 async fn calls_succeed_within_two_seconds_of_the_servers_coming_back() {
     let world = World::private().await;
     let kit = world.kit().await;
-    assert!(works(&kit, 1).await);
+    works(&kit, 1).await.unwrap();
 
     world.stop();
     // Long enough for any back-off to reach its ceiling.
     for id in 2..5 {
-        assert!(!works(&kit, id).await);
+        works(&kit, id).await.unwrap_err();
     }
     world.heal().await;
-    assert!(within(secs(2), "after a start", works(&kit, 5)).await);
+    within(secs(2), "after a start", works(&kit, 5)).await.unwrap();
 
     world.freeze();
-    assert!(!works(&kit, 6).await);
+    works(&kit, 6).await.unwrap_err();
     world.thaw();
-    assert!(within(secs(2), "after a thaw", works(&kit, 7)).await);
+    within(secs(2), "after a thaw", works(&kit, 7)).await.unwrap();
 }
 
 #[tokio::test]
@@ -62,7 +60,7 @@ async fn a_restart_or_a_closed_connection_between_calls_goes_unnoticed() {
     world.restart(Data::Kept).await;
     assert!(values.delete(1).await.unwrap());
     world.kill_connections().await;
-    assert!(works(&kit, 2).await);
+    works(&kit, 2).await.unwrap();
 }
 
 #[tokio::test]
@@ -78,14 +76,14 @@ async fn a_client_made_during_an_outage_works_once_it_ends() {
     assert_fails(get, Unavailable, "cannot connect to 127.0.0.1");
     world.heal().await;
     kit.ping().await.unwrap();
-    assert!(works(&kit, 1).await);
+    works(&kit, 1).await.unwrap();
 }
 
 #[tokio::test]
 async fn a_hundred_thousand_callers_of_a_frozen_server_each_fail_on_time_and_leave_nothing_in_memory() {
     if let Some(mut role) = Role::of_this_process() {
         let kit = role.kit().await;
-        assert!(works(&kit, 0).await);
+        works(&kit, 0).await.unwrap();
         role.say("ready");
         loop {
             role.hear().await;

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use redkit::ErrorKind::{Refused, Unavailable};
 use redkit::Redkit;
-use rig::{Match, Setup, World, assert_fails, eventually, millis, secs, throughout, within};
+use rig::{Logs, Match, Setup, World, assert_fails, eventually, millis, secs, throughout, within};
 
 use super::load::under_load;
 
@@ -83,8 +83,9 @@ async fn a_deposed_primary_that_still_takes_writes_gets_none_once_the_sentinels_
     let (kit, proxy) = world.proxied().await;
     let (values, old) = (kit.values::<u32>("v"), world.primary("").await);
     values.set(0, &0, TTL).await.unwrap();
+    let logs = Logs::capture();
     let new = world.fail_over("").await;
-    tokio::time::sleep(millis(300)).await;
+    eventually(secs(3), "the client hears of it", async || logs.contains("no longer a primary")).await;
     let strays = proxy.record(Match::node(&old).and("v:"));
     values.set(1, &7, TTL).await.unwrap();
     assert_eq!(new.query::<u32>(("GET", world.key("v:1"))).await, 7);
