@@ -34,7 +34,7 @@ pub(super) static RELEASE: Op = waking!("release.lua").repeatable();
 
 /// Never sent twice, since a second try could undo an invalidation that followed the first.
 pub(super) static SET: Op = waking!("set.lua").confirmed();
-pub(super) static INVALIDATE: Op = waking!("invalidate.lua").repeatable().confirmed();
+/// Given an entry's lease too, it cancels the load. Those who wait for that are woken when it ends.
 pub(super) static REMOVE: Op = Op::merged("UNLINK").repeatable().confirmed();
 
 pub(super) static STAMP: Op = Op::script(lua!("../lua/clock.lua", "full.lua", "stamp.lua")).repeatable();

@@ -2,9 +2,10 @@
 -- KEYS: the lines, then for each call the entry and its lease
 -- ARGV: one token for each call
 -- Reply: 1
-local own = {}
+local ended = {}
 for i, token in ipairs(ARGV) do
-  if redis.pcall('GET', KEYS[2 * i + 1]) == token then own[#own + 1] = 2 * i end
+  local holder = redis.pcall('GET', KEYS[2 * i + 1])
+  if holder == token or not holder then ended[#ended + 1] = 2 * i end
 end
-end_leases(own)
+end_leases(ended)
 return 1

@@ -154,7 +154,7 @@ impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Cache<T> {
 
     /// `keys` are a page, and at least one.
     fn remove_entries(&self, keys: &[Key], policy: &Policy) -> Invalidation {
-        let request = Request::new(&ops::INVALIDATE, keys[0].clone()).item_key(&lease_key(&keys[0]));
+        let request = Request::new(&ops::REMOVE, keys[0].clone()).item_key(&lease_key(&keys[0]));
         let request =
             keys[1..].iter().fold(request, |request, key| request.item_key(key).item_key(&lease_key(key)));
         self.remove(keys, request, policy)

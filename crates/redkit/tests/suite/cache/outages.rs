@@ -69,7 +69,7 @@ async fn failed_invalidations_are_reported_bypassed_and_retried_until_they_land(
     source.write(2);
 
     // Only writes are held up, so the old values stay within reach.
-    let writes = rig::Match::when(|request| request.is_script() || request.contains("UNLINK"));
+    let writes = rig::Match::when(|request| request.is_script() || request.command == "UNLINK");
     let held = proxy.hold_requests(writes);
     let results = tokio::join!(
         cache.invalidate(1),
