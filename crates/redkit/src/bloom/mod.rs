@@ -161,15 +161,8 @@ impl Bloom {
 
     /// A deposed primary lacks the ids that its successor has taken, and would call them absent.
     async fn await_mandate(&self, impatient: bool) -> Result<()> {
-        let checked = async {
-            let (stem, _) = self.settings()?;
-            self.scope
-                .engine()
-                .mandate()
-                .check(Instant::now(), impatient)
-                .await
-                .map_err(|error| error.about(stem))
-        };
+        let mandate = self.scope.engine().mandate();
+        let checked = async { mandate.check(self.settings()?.0, Instant::now(), impatient).await };
         checked.await.inspect_err(|error| self.scope.meter().count(error.kind().into(), 1))
     }
 

@@ -193,7 +193,7 @@ impl<'a, T: Value> Fill<'a, T> {
             Claimed::Unable => return Ok(Step::Direct),
         };
         let found = match entry::decode(&cache.scope, &miss.key, &stored) {
-            Some(entry) => cache.judge(entry, false, Fallback::Loader).await?,
+            Some(entry) => cache.judge(entry, false, Vec::new(), Fallback::Loader).await?,
             None => Found::Nothing,
         };
         Ok(match found {

@@ -70,12 +70,11 @@ impl<T: Value> Cache<T> {
     /// Asks Redis, with a single `GET` unless the entry's age or tags matter.
     #[inline]
     pub(super) async fn look(&self, key: &Key, began: Instant, fallback: Fallback) -> Result<Found<T>> {
-        let mandate = self.scope.engine().mandate();
-        mandate.check(began, fallback == Fallback::Loader).await.map_err(|error| error.about(key))?;
+        let engine = self.scope.engine();
+        engine.mandate().check(key, began, fallback == Fallback::Loader).await?;
         if self.needs_ages() {
             return Box::pin(self.look_with_age(key, fallback)).await;
         }
-        let engine = self.scope.engine();
         // Asked first, as a debt can be settled between a read and its reply.
         if self.tags.iter().any(|tag| self.shared.owes(tag)) {
             return Ok(Found::Nothing);
@@ -85,31 +84,8 @@ impl<T: Value> Cache<T> {
         let reply = engine.send(fallback.get(key.clone())).await?.reply;
         match self.judge_untagged(key, reply) {
             Ok(found) => Ok(found),
-            Err(entry) => Box::pin(self.judge_knowing(entry, own_tags, fallback)).await,
+            Err(entry) => Box::pin(self.judge(entry, false, own_tags, fallback)).await,
         }
-    }
-
-    /// As [`judge`](Self::judge), given the reads of this handle's own tags.
-    async fn judge_knowing(
-        &self,
-        entry: Entry<T>,
-        own_tags: Vec<Ticket>,
-        fallback: Fallback,
-    ) -> Result<Found<T>> {
-        let stamps = entry.stamps.as_deref().unwrap_or_default();
-        // An entry that was stored with further tags needs their versions too.
-        if stamps.len() > own_tags.len() {
-            return self.judge(entry, false, fallback).await;
-        }
-        for (tag, read) in self.tags.iter().zip(own_tags) {
-            let now = read.await?.reply.bytes(tag)?;
-            let is_current =
-                |(stamped, version): &Stamp| stamped == tag && now.as_deref() == Some(version.as_bytes());
-            if !stamps.iter().any(is_current) {
-                return Ok(Found::Nothing);
-            }
-        }
-        Ok(Found::Fresh(entry.value))
     }
 
     /// Looks for each of `keys`, for a caller with a loader.
@@ -143,7 +119,7 @@ impl<T: Value> Cache<T> {
         let Some((first, rest)) = keys.split_first() else { return Vec::new() };
         let engine = self.scope.engine();
         let replies = async {
-            engine.mandate().check(began, true).await.map_err(|error| error.about(first))?;
+            engine.mandate().check(first, began, true).await?;
             engine.call(Request::for_page(&ops::PAGE, first, rest).impatient(), Reply::list).await
         };
         let mut replies = match replies.await {
@@ -154,7 +130,9 @@ impl<T: Value> Cache<T> {
         for (place, key) in keys.iter().enumerate() {
             let judged = self.judge_untagged(key, replies.next().unwrap_or(Reply::Nil));
             found.push(Ok(judged.unwrap_or_else(|entry| {
-                tagged.push(async move { (place, self.judge(entry, false, Fallback::Loader).await) });
+                tagged.push(
+                    async move { (place, self.judge(entry, false, Vec::new(), Fallback::Loader).await) },
+                );
                 Found::Nothing
             })));
         }
@@ -171,7 +149,7 @@ impl<T: Value> Cache<T> {
     async fn look_with_age(&self, key: &Key, fallback: Fallback) -> Result<Found<T>> {
         let decode = |stored: Vec<u8>| entry::decode(&self.scope, key, &stored);
         match self.read_with_age(key, fallback, self.durations.grace, decode).await? {
-            Some((entry, is_stale)) => self.judge(entry, is_stale, fallback).await,
+            Some((entry, is_stale)) => self.judge(entry, is_stale, Vec::new(), fallback).await,
             None => Ok(Found::Nothing),
         }
     }
@@ -221,18 +199,23 @@ impl<T: Value> Cache<T> {
         }
     }
 
-    /// An entry counts only while each of its tags has the version that it was stamped with.
+    /// An entry counts only while each of its tags has the version that it was stamped with. `reads`
+    /// are those of its tags that are already under way.
     pub(super) async fn judge(
         &self,
         entry: Entry<T>,
         is_stale: bool,
+        mut reads: Vec<Ticket>,
         fallback: Fallback,
     ) -> Result<Found<T>> {
         let stamps = entry.stamps.as_deref().unwrap_or_default();
         if !self.has_own_tags(stamps) {
             return Ok(Found::Nothing);
         }
-        let checks = join_all(stamps.iter().map(|stamp| self.is_current(stamp, fallback)));
+        let checks = join_all(stamps.iter().map(|stamp| {
+            let read = reads.extract_if(.., |read| *read.key() == stamp.0).next();
+            self.is_current(stamp, read, fallback)
+        }));
         for is_current in checks.await {
             if !is_current? {
                 return Ok(Found::Nothing);
@@ -250,9 +233,17 @@ impl<T: Value> Cache<T> {
         self.tags.iter().all(|tag| stamps.iter().any(|(stamped, _)| stamped == tag))
     }
 
-    async fn is_current(&self, (tag, version): &Stamp, fallback: Fallback) -> Result<bool> {
+    async fn is_current(
+        &self,
+        (tag, version): &Stamp,
+        read: Option<Ticket>,
+        fallback: Fallback,
+    ) -> Result<bool> {
         if self.shared.owes(tag) {
             return Ok(false);
+        }
+        if let Some(read) = read {
+            return Ok(read.await?.reply.bytes(tag)?.is_some_and(|now| now == version.as_bytes()));
         }
         if self.near_cache().and_then(|near| near.get(tag)).is_some_and(|now| is_version(&now, version)) {
             return Ok(true);

@@ -104,7 +104,7 @@ impl SessionStore for Sessions {
         let (engine, began) = (self.scope.engine(), Instant::now());
         let loaded = async {
             let key = self.key(id)?;
-            engine.mandate().check(began, false).await.map_err(|error| error.about(&key))?;
+            engine.mandate().check(&key, began, false).await?;
             engine.call(Request::new(&LOAD, key), read).await
         };
         self.scope.meter().timer_from(began).finish(loaded.await, Outcome::found).map_err(store_error)

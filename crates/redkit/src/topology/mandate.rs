@@ -13,6 +13,7 @@ use tokio::time::{sleep_until, timeout_at};
 
 use super::View;
 use crate::error::{Error, Result};
+use crate::key::Key;
 
 /// Longer than the time between two looks at the layout, so that it runs out only when they fail.
 const TERM: Duration = Duration::from_millis(1500);
@@ -40,11 +41,14 @@ impl Mandate {
         Self { origin: Instant::now(), until, handover_until, missed_since, renewed, view, timeout }
     }
 
-    /// Succeeds if a read that `began` then, and is sent from now on, sees every write whose
+    /// Succeeds if a read of `key` that `began` then, and is sent from now on, sees every write whose
     /// [`handover`](Self::handover) had ended by then. An `impatient` caller waits only briefly for that.
     #[inline]
-    pub(crate) async fn check(&self, began: Instant, impatient: bool) -> Result<()> {
-        if self.covers(began) { Ok(()) } else { Box::pin(self.await_renewal(began, impatient)).await }
+    pub(crate) async fn check(&self, key: &Key, began: Instant, impatient: bool) -> Result<()> {
+        if self.covers(began) {
+            return Ok(());
+        }
+        Box::pin(self.await_renewal(began, impatient)).await.map_err(|error| error.about(key))
     }
 
     /// Call it after a write. Waits until no client relies on a primary that has been replaced.
@@ -61,6 +65,10 @@ impl Mandate {
     pub(super) fn covers(&self, moment: Instant) -> bool {
         let until = self.until.load(SeqCst);
         until == u64::MAX || moment < self.moment(until)
+    }
+
+    pub(super) async fn soon_covers(&self, moment: Instant) -> bool {
+        self.covers(moment) || self.await_renewal(moment, true).await.is_ok()
     }
 
     /// The posted primaries had no successors at some moment after `asked`.

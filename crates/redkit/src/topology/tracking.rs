@@ -166,7 +166,7 @@ async fn keep_asking(
             replies?.iter().try_for_each(check)?;
         }
         // A deposed primary answers pings too, and tells of no change made at its successor.
-        if topology.mandate.check(pinged, true).await.is_ok() {
+        if topology.mandate.soon_covers(pinged).await {
             members.into_iter().for_each(|member| member.vouch(pinged));
         }
         let any_closed = select_all(connections.iter().map(|connection| Box::pin(connection.closed())));
