@@ -7,6 +7,7 @@ static ACQUIRE: Op = Op::script(lua!(
     "../../lua/clock.lua",
     "../../lua/fence.lua",
     "../../lua/line.lua",
+    "writer.lua",
     "roll.lua",
     "acquire.lua"
 ))
@@ -15,19 +16,19 @@ static ACQUIRE: Op = Op::script(lua!(
 .confirmed()
 .must_keep(Keys::Expiring);
 
-static RENEW: Op = Op::script(lua!("../../lua/clock.lua", "roll.lua", "renew.lua")).renewal();
+static RENEW: Op = Op::script(lua!("../../lua/clock.lua", "writer.lua", "roll.lua", "renew.lua")).renewal();
 
 static RELEASE: Op = Op::script(lua!(
     "../../lua/clock.lua",
     "../../lua/line.lua",
     "../../lua/wake.lua",
-    "roll.lua",
+    "writer.lua",
     "release.lua"
 ))
 .slot_keys(&["line"])
 .clean_up();
 
-static HOLDERS: Op = Op::script(lua!("../../lua/clock.lua", "roll.lua", "holders.lua")).reads();
+static HOLDERS: Op = Op::script(lua!("../../lua/clock.lua", "writer.lua", "roll.lua", "holders.lua")).reads();
 
 pub(super) static SHARED: Scripts =
     Scripts { acquire: &ACQUIRE, renew: &RENEW, release: &RELEASE, holders: &HOLDERS };

@@ -1,6 +1,5 @@
 -- The roll of a key's holders: a sorted set of tokens, each scored with the last ms of its lease.
--- While a writer is on it, so is the member `writer`, with the same score. Needs clock.lua.
-local WRITER = 'writer'
+-- Needs clock.lua and writer.lua.
 local now = clock_ms()
 local rolls = {}
 
