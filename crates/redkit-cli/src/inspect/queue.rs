@@ -1,5 +1,8 @@
 //! A queue's depth and dead letters.
 
+use std::fmt::Write;
+
+use anyhow::Context;
 use clap::{Args, ValueEnum};
 use redkit::{DeadLetter, JobId, Redkit};
 
@@ -28,8 +31,11 @@ impl Look {
 }
 
 fn describe(letter: &DeadLetter) -> anyhow::Result<Facts> {
+    let mut failed_at = String::new();
+    write!(failed_at, "{}", humantime::format_rfc3339_seconds(letter.failed_at))
+        .with_context(|| format!("the dead letter {} is dated after the year 9999", letter.id))?;
     Facts::of("id", letter.id.to_string())?
-        .and("failed_at", humantime::format_rfc3339_seconds(letter.failed_at).to_string())?
+        .and("failed_at", failed_at)?
         .and("attempts", letter.attempts)?
         .and("error", &letter.error)?
         .and("payload", String::from_utf8_lossy(&letter.payload))
