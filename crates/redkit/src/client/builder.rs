@@ -170,9 +170,10 @@ impl Builder {
             timeout: self.settings.timeout,
         };
         let topology = Topology::start(target.seeds, connector, &self.prefix);
-        let engine = Engine::start(topology, self.settings, Tokens::new()?);
+        let tokens = Arc::new(Tokens::new()?);
+        let engine = Engine::start(topology, self.settings, tokens.clone());
         let client = Arc::new(Client {
-            runtime: Runtime::start(engine, Tokens::new()?, &self.prefix),
+            runtime: Runtime::start(engine, tokens, &self.prefix),
             names: Names::new(self.prefix),
             max_value_size: self.max_value_size,
             #[cfg(feature = "testing")]

@@ -132,8 +132,10 @@ impl Batch {
         if self.first().asking {
             flight.cmd("ASKING");
         }
-        if let Some(Shortcut::Take(native)) = self.shortcut {
-            return self.write_native(native, flight, stationery);
+        match self.shortcut {
+            Some(Shortcut::Take(native)) => return self.write_native(native, flight, stationery),
+            Some(Shortcut::InsertAll) => return self.write_insert_all(flight),
+            Some(Shortcut::Try(_)) | None => {}
         }
         match self.op.form {
             Form::Command(name) => {

@@ -40,8 +40,7 @@ impl Landing<'_> {
             replies.next();
         }
         let calls = batch.entries.len();
-        if let Some(Shortcut::Take(native)) = batch.shortcut {
-            let attempts = self.shortcuts.read(native, &batch, replies);
+        if let Some(attempts) = self.shortcuts.read(&batch, replies) {
             return batch.entries.into_iter().zip(attempts).for_each(|(entry, attempt)| match attempt {
                 Attempt::Answered(value) => self.one(entry, value),
                 Attempt::Passed(in_doubt) => self.fates.again.push(Entry { tries: 1, in_doubt, ..entry }),

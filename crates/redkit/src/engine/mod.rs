@@ -17,6 +17,7 @@ mod grouping;
 mod inbox;
 mod landing;
 mod link;
+mod native;
 mod op;
 mod overdue;
 mod pace;
@@ -64,7 +65,7 @@ pub(crate) struct Engine {
 }
 
 impl Engine {
-    pub(crate) fn start(topology: Topology, settings: Settings, tokens: Tokens) -> Self {
+    pub(crate) fn start(topology: Topology, settings: Settings, tokens: Arc<Tokens>) -> Self {
         let (inbox, topology) = (Arc::new(Inbox::new()), Arc::new(topology));
         let (observer, rules) = (Arc::new(Observer::new()), Rules::new(settings, tokens));
         tokio::spawn(Dispatcher::new(inbox.clone(), topology.clone(), observer.clone(), rules).run());

@@ -39,10 +39,8 @@ pub(crate) enum Native {
     /// replaced a value that had not changed. It keeps the payload out of Lua.
     Swap,
     /// `SET key <last argument> NX PX <batch argument>`, for a script that replies 1 when it has done just
-    /// that. Used for big batches while their keys keep being new.
+    /// that. Used for big batches while their keys keep being new, and merged into `MSETEX` where there is one.
     Insert,
-    /// The same for a whole batch, in one `MSETEX`. It is chosen in place of `Insert`.
-    InsertAll,
     /// `DELEX key IFEQ <item argument>` for a call that travels alone, whose script has more to do only if
     /// the key is a field of the hash that is its slot key.
     Delete,

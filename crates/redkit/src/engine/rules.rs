@@ -1,5 +1,6 @@
 //! The client's settings and what it knows of the layout, as every link needs them.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::flight::Flight;
@@ -22,13 +23,13 @@ pub(super) struct Rules {
     /// In a Cluster, each slot's place among the stations.
     pub(super) owners: Option<Vec<u16>>,
     /// For the receipts and signatures of batches.
-    pub(super) tokens: Tokens,
+    pub(super) tokens: Arc<Tokens>,
     warned_of_wait: bool,
     warned_of_slowness: Option<Instant>,
 }
 
 impl Rules {
-    pub(super) fn new(settings: Settings, tokens: Tokens) -> Self {
+    pub(super) fn new(settings: Settings, tokens: Arc<Tokens>) -> Self {
         Self { settings, owners: None, tokens, warned_of_wait: false, warned_of_slowness: None }
     }
 

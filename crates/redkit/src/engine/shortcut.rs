@@ -4,12 +4,11 @@
 use std::vec::IntoIter;
 
 use foldhash::{HashSet, HashSetExt};
-use redis::{Cmd, Pipeline, RedisWrite, Value};
+use redis::Value;
 
-use super::batch::{Batch, Stationery, address_of};
+use super::batch::{Batch, address_of};
 use super::entry::Entry;
 use super::op::Native;
-use super::request::{Request, Role};
 use crate::topology::server_words;
 
 /// For fewer calls, the server gains too little to risk a second round trip.
@@ -22,6 +21,8 @@ const COMMAND_BYTES: usize = 512;
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Shortcut {
     Take(Native),
+    /// [`Native::Insert`] for all its calls or none, in one `MSETEX`.
+    InsertAll,
     /// The script, and then a command that only shows whether the shortcut would work. Finding out by
     /// failing would let later calls overtake a clean-up, or add jobs outside their transaction.
     Try(Native),
@@ -69,10 +70,10 @@ impl Shortcuts {
         }
         let works = match native {
             Native::Swap => Some(self.can_swap),
-            Native::Insert | Native::InsertAll => {
+            Native::Insert => {
                 let pays = calls >= FEWEST_TO_INSERT && self.with_new_keys.contains(&address_of(batch.op));
                 if pays && self.can_insert_all && is_distinct() {
-                    return Some(Shortcut::Take(Native::InsertAll));
+                    return Some(Shortcut::InsertAll);
                 }
                 Some(pays)
             }
@@ -102,16 +103,22 @@ impl Shortcuts {
         }
     }
 
-    /// Takes from `replies` those to what [`Batch::write_native`] sent, and says how each call has fared.
-    pub(super) fn read(
-        &mut self,
-        native: Native,
-        batch: &Batch,
-        replies: &mut IntoIter<Value>,
-    ) -> Vec<Attempt> {
+    /// If `batch` left as native commands, takes their replies and says how each call has fared.
+    pub(super) fn read(&mut self, batch: &Batch, replies: &mut IntoIter<Value>) -> Option<Vec<Attempt>> {
+        match batch.shortcut? {
+            Shortcut::Take(native) => Some(self.read_native(native, batch, replies)),
+            Shortcut::InsertAll => {
+                let reply = replies.next();
+                self.can_insert_all &= !reply.as_ref().is_some_and(is_not_offered);
+                self.saw_keys(batch, reply == Some(Value::Int(1)));
+                Some(batch.entries.iter().map(|_| done_if(reply == Some(Value::Int(1)))).collect())
+            }
+            Shortcut::Try(_) => None,
+        }
+    }
+
+    fn read_native(&mut self, native: Native, batch: &Batch, replies: &mut IntoIter<Value>) -> Vec<Attempt> {
         let calls = batch.entries.len();
-        let done_if =
-            |is_done| if is_done { Attempt::Answered(Value::Int(1)) } else { Attempt::Passed(false) };
         match native {
             Native::Swap => {
                 let swap = |_| {
@@ -127,12 +134,6 @@ impl Shortcuts {
                     (0..calls).map(|_| done_if(replies.next() == Some(Value::Okay))).collect();
                 self.saw_keys(batch, attempts.iter().all(|attempt| matches!(attempt, Attempt::Answered(_))));
                 attempts
-            }
-            Native::InsertAll => {
-                let reply = replies.next();
-                self.can_insert_all &= !reply.as_ref().is_some_and(is_not_offered);
-                self.saw_keys(batch, reply == Some(Value::Int(1)));
-                (0..calls).map(|_| done_if(reply == Some(Value::Int(1)))).collect()
             }
             Native::Delete => {
                 let (deleted, listed) = (replies.next(), replies.next());
@@ -172,87 +173,10 @@ impl Shortcuts {
     }
 }
 
-impl Batch {
-    pub(super) fn write_native(
-        &mut self,
-        native: Native,
-        flight: &mut Pipeline,
-        stationery: &Stationery<'_>,
-    ) {
-        match native {
-            Native::Swap => {
-                for request in self.requests() {
-                    let (key, new, old) = (request.key.as_bytes(), arg(request, 0), arg(request, 1));
-                    flight.add_command(command([b"SET", key, new, b"IFEQ", old, b"PX", lifetime(request)]));
-                }
-            }
-            Native::Insert => {
-                for request in self.requests() {
-                    let (key, value) = (request.key.as_bytes(), last_arg(request));
-                    flight.add_command(command([b"SET", key, value, b"NX", b"PX", lifetime(request)]));
-                }
-            }
-            Native::InsertAll => {
-                let mut insert = self.blank();
-                insert.arg("MSETEX").arg(self.entries.len());
-                for request in self.requests() {
-                    insert.write_arg(request.key.as_bytes());
-                    insert.write_arg(last_arg(request));
-                }
-                insert.arg("NX").arg("PX").arg(lifetime(self.first().request()));
-                flight.add_command(insert);
-            }
-            Native::Delete => {
-                let (entry, role) = (self.first(), self.op.slot_keys.first().copied().unwrap_or_default());
-                let key = &entry.request().key;
-                let hash = stationery.slot_key(key, role, entry.slot);
-                flight.add_command(delete(entry.request()));
-                flight.add_command(command([b"HEXISTS", hash.as_bytes(), key.as_bytes()]));
-            }
-            Native::Append(seal) => {
-                let (receipt, _) = self.receipt(stationery.tokens);
-                let (first, stream) = (self.first().request(), self.first().request().key.as_bytes());
-                flight.cmd("MULTI");
-                for request in self.requests() {
-                    flight.add_command(command([b"XADD", stream, b"*", b"job", arg(request, 0)]));
-                }
-                // In full, since a script that the server has forgotten would fail after the jobs were added.
-                flight.cmd("EVAL").arg(seal).arg(2).arg(stream).arg(receipt.as_bytes());
-                flight.arg(lifetime(first)).arg(self.entries.len()).cmd("EXEC");
-            }
-        }
-    }
-
-    pub(super) fn write_trial(&self, native: Native, flight: &mut Pipeline) {
-        match native {
-            Native::Append(_) => flight.cmd("MULTI").cmd("EXEC"),
-            _ => flight.add_command(delete(self.first().request())),
-        };
-    }
+fn done_if(is_done: bool) -> Attempt {
+    if is_done { Attempt::Answered(Value::Int(1)) } else { Attempt::Passed(false) }
 }
 
 fn is_not_offered(reply: &Value) -> bool {
     matches!(reply, Value::ServerError(error) if error.code() == "NOPERM" || server_words(error).contains("unknown command"))
-}
-
-fn command<const N: usize>(args: [&[u8]; N]) -> Cmd {
-    let mut command = Cmd::with_capacity(N, args.iter().map(|arg| arg.len()).sum());
-    args.into_iter().for_each(|arg| command.write_arg(arg));
-    command
-}
-
-fn delete(request: &Request) -> Cmd {
-    command([b"DELEX", request.key.as_bytes(), b"IFEQ", arg(request, 0)])
-}
-
-fn arg(request: &Request, place: usize) -> &[u8] {
-    request.item_args().nth(place).unwrap_or_default()
-}
-
-fn last_arg(request: &Request) -> &[u8] {
-    request.item_args().last().or_else(|| request.batch.of(Role::Arg).last()).unwrap_or_default()
-}
-
-fn lifetime(request: &Request) -> &[u8] {
-    request.batch.of(Role::Arg).next().unwrap_or_default()
 }

@@ -57,14 +57,14 @@ pub(crate) trait Terms: Send + Sync + 'static {
 /// The engine with all that leases add to it. Guards keep it alive after the last handle has gone.
 pub(crate) struct Runtime {
     pub(crate) engine: Engine,
-    pub(crate) tokens: Tokens,
+    pub(crate) tokens: Arc<Tokens>,
     pub(crate) waiters: Waiters,
     keeper: Arc<Keeper>,
     _renewing: AbortOnDropHandle<()>,
 }
 
 impl Runtime {
-    pub(crate) fn start(engine: Engine, tokens: Tokens, prefix: &str) -> Arc<Self> {
+    pub(crate) fn start(engine: Engine, tokens: Arc<Tokens>, prefix: &str) -> Arc<Self> {
         let keeper = Arc::new(Keeper::default());
         let waiters = Waiters::new(Key::from(prefix.as_bytes()).and("wake").and(tokens.client().as_bytes()));
         Arc::new_cyclic(|runtime| {
