@@ -123,11 +123,14 @@ end
 
 -- What the calls have taken is written once for them all.
 local replies, deadlines, holdings, running, deadline = {}, {}, {}, 0, digits(now + ARGV[1])
+-- Another try of a call may have taken its jobs already.
+local tokens = {}
+for at = 3, any_held and #ARGV or 0, 3 do tokens[at / 3] = ARGV[at] end
+local earlier = tokens[1] and redis.call('HMGET', held, unpack(tokens)) or {}
 for at = 3, #ARGV, 3 do
   local token, free, wanted = ARGV[at], tonumber(ARGV[at + 1]), tonumber(ARGV[at + 2])
   local reply = {0, 0, ''}
-  -- Another try of this call may have taken its jobs already.
-  local jobs = any_held and jobs_of(token) or {}
+  local jobs = earlier[at / 3] and jobs_of(token) or {}
   local is_repeat = jobs[1]
   for i, job in ipairs(jobs) do reply[i + 3] = payload_of((read_job(job))) or false end
   if not (is_repeat or is_paused) then

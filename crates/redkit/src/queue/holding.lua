@@ -25,16 +25,9 @@ end
 -- Stores a holding that `gone` jobs have just left. With its last job it ends.
 local function save_holding(holding, gone)
   local token, left = holding.token, holding.left - gone
-  local running = redis.call('HINCRBY', held, 'running', digits(0 - gone))
-  if left > 0 then
-    return redis.call('HSET', held, token, string.format('%d %d %d', left, holding.started, holding.limit))
-  end
-  redis.call('ZREM', leases, token)
-  if running <= 0 and redis.call('XLEN', stream) == 0 and redis.call('HEXISTS', held, 'lost') == 0 then
-    redis.call('DEL', held)
-  else
-    redis.call('HDEL', held, token, token .. ':jobs')
-  end
+  if left <= 0 then return drop_holdings({token}, gone) end
+  redis.call('HINCRBY', held, 'running', digits(0 - gone))
+  redis.call('HSET', held, token, string.format('%d %d %d', left, holding.started, holding.limit))
 end
 
 local function bury(id, attempts, payload, cause)
@@ -71,8 +64,7 @@ local function end_holding(holding, done, cause)
     end
   end
   if found > buried then ring(bell) end
-  local lost = holding.left - done - found
-  if lost > 0 then redis.call('HINCRBY', held, 'lost', digits(lost)) end
+  note_lost(holding.left - done - found)
   save_holding(holding, holding.left)
   return #jobs, buried
 end

@@ -66,9 +66,7 @@ impl Terms for Tenancy {
     }
 
     fn renew(&self) -> Request {
-        let keys = &self.queue.keys;
-        let request = Request::new(&ops::RENEW, keys.stream.clone());
-        request.batch_key(&keys.held).batch_key(&keys.leases).arg(&self.token).arg(self.length())
+        self.queue.keys.holder_request(&ops::RENEW).arg(&self.token).arg(self.length())
     }
 
     fn release(&self) -> Request {
@@ -199,11 +197,12 @@ impl Taken {
     /// For the only job of a holding, which this ends.
     pub(super) fn ack(&mut self) -> Settling {
         self.finish();
-        // Its drop would send the same again.
+        // Its drop would end it again.
         if let Some(holding) = Arc::get_mut(&mut self.holding) {
             holding.lease.detach();
         }
-        self.holding.insist(self.holding.lease.terms().release())
+        let terms = self.holding.lease.terms();
+        self.holding.insist(terms.queue.keys.holder_request(&ops::ACK).arg(&terms.token).arg(self.entry()))
     }
 
     /// Delays the job for another attempt, or makes it a dead letter.

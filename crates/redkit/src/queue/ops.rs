@@ -31,6 +31,8 @@ pub(super) static PUSH_ONCE: Op =
 pub(super) static FETCH: Op = on_queue!("fetch.lua").repeatable().confirmed();
 pub(super) static RENEW: Op =
     Op::script(lua!("../lua/clock.lua", "store.lua", "renew.lua")).shared_key().renewal();
+pub(super) static ACK: Op =
+    Op::script(lua!("../lua/clock.lua", "store.lua", "ack.lua")).shared_key().clean_up();
 pub(super) static SETTLE: Op = on_queue!("settle.lua").clean_up();
 
 pub(super) static DEPTH: Op = on_queue!("depth.lua").reads();
@@ -41,8 +43,8 @@ pub(super) static REMOVE_DEAD: Op = on_queue!("dead_remove.lua").confirmed();
 
 pub(super) struct QueueKeys {
     pub(super) stream: Key,
-    pub(super) held: Key,
-    pub(super) leases: Key,
+    held: Key,
+    leases: Key,
     returned: Key,
     pub(super) delayed: Key,
     pub(super) bell: Key,
@@ -64,6 +66,11 @@ impl QueueKeys {
             dead_ids: stream.helper("dead-ids"),
             paused: stream.helper("paused"),
         }
+    }
+
+    /// A call with only the keys of the jobs that are held.
+    pub(super) fn holder_request(&self, op: &'static Op) -> Request {
+        Request::new(op, self.stream.clone()).batch_key(&self.held).batch_key(&self.leases)
     }
 
     /// A call with all the keys, in the order of `store.lua`.

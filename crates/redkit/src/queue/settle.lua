@@ -6,7 +6,7 @@
 --   bury   makes a job a dead letter, with the detail as its error
 --   back   hands back the jobs that have not started
 --   end    deletes the entries named, and ends the holding
--- Reply: for each call 1; if the holding has ended, 0 while the first job named is in the stream, else 2
+-- Reply: for each call 1; or if the holding has ended, as from `fate_of` for the first job named
 local steps = {}
 
 local function delete(text)
@@ -64,7 +64,7 @@ for at = 1, #ARGV, 5 do
     steps[step](holding, jobs, ARGV[at + 4])
   else
     if step == 'end' then redis.call('ZREM', leases, ARGV[at]) end
-    if jobs ~= '' then reply = payload_of(string.match(jobs, '^[%d-]+')) and 0 or 2 end
+    if jobs ~= '' then reply = fate_of(string.match(jobs, '^[%d-]+')) end
   end
   replies[#replies + 1] = reply
 end

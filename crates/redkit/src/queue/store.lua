@@ -13,6 +13,27 @@ local function payload_of(entry)
   return found and found[2][2]
 end
 
+-- For a report on a job whose holding has ended: 0 while the job is still in the stream, else 2.
+local function fate_of(entry)
+  return payload_of(entry) and 0 or 2
+end
+
+-- Counts held jobs that something else has deleted, for the next fetch to report. Needs clock.lua.
+local function note_lost(jobs)
+  if jobs > 0 then redis.call('HINCRBY', held, 'lost', digits(jobs)) end
+end
+
+-- Removes the holdings of these tokens, which had `jobs` left in all. Needs clock.lua.
+local function drop_holdings(tokens, jobs)
+  local running, count = redis.call('HINCRBY', held, 'running', digits(0 - jobs)), #tokens
+  redis.call('ZREM', leases, unpack(tokens))
+  if running <= 0 and redis.call('XLEN', stream) == 0 and redis.call('HEXISTS', held, 'lost') == 0 then
+    return redis.call('DEL', held)
+  end
+  for i = 1, count do tokens[count + i] = tokens[i] .. ':jobs' end
+  redis.call('HDEL', held, unpack(tokens))
+end
+
 -- Adds a job that has an id already at the back.
 local function enqueue(id, attempts, payload)
   redis.call('XADD', stream, '*', 'job', payload, 'id', id, 'attempts', attempts)
