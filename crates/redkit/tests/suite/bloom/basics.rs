@@ -44,7 +44,7 @@ async fn an_empty_filter_can_be_ready_and_takes_concurrent_inserts() {
 
 /// Fills a filter, and gives its measured false positive rate and its bytes of server memory.
 async fn measure(world: &World, capacity: u64, rate: f64, probes: u64) -> (f64, u64) {
-    let bloom = world.kit().await.bloom(&format!("n{capacity}"), capacity, rate);
+    let bloom = world.patient_kit().await.bloom(&format!("n{capacity}"), capacity, rate);
     fill(&bloom, 0..capacity).await;
     let sample = ids(0..capacity).into_iter().step_by(capacity.div_ceil(probes / 10) as usize);
     assert!(!bloom.may_contain_many(&Vec::from_iter(sample)).await.unwrap().contains(&false));
@@ -141,7 +141,7 @@ async fn a_foreign_key_is_an_error_that_a_rebuild_repairs() {
 #[tokio::test]
 async fn a_lost_reply_is_survived_and_an_outage_is_no_answer() {
     let world = world().await;
-    let (kit, proxy) = world.proxied_with(|client| client.timeout(millis(1500))).await;
+    let (kit, proxy) = world.proxied().await;
     let bloom = kit.bloom("product", 1000, 0.01);
     let lost = proxy.drop_reply("rebuild:{");
     fill(&bloom, 0..100).await;

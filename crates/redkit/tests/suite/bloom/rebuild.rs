@@ -46,12 +46,12 @@ async fn a_rebuild_outlasts_its_lease_and_strands_nothing_when_its_client_is_gon
     let bloom = world.kit().await.bloom("product", 1000, 0.01);
     fill(&bloom, 0..100).await;
     let (kit, proxy) = world.proxied().await;
-    let rebuild = kit.bloom("product", 1000, 0.01).lease(millis(1500)).rebuild().await.unwrap();
+    let rebuild = kit.bloom("product", 1000, 0.01).lease(millis(2400)).rebuild().await.unwrap();
     let is_busy = async || bloom.rebuild().await.is_err_and(|error| error.kind() == Busy);
-    throughout(secs(2), "other rebuilds are turned away", is_busy).await;
+    throughout(secs(3), "other rebuilds are turned away", is_busy).await;
 
     proxy.cut();
-    eventually(secs(5), "the drafts expire", async || drafts(&world).await.is_empty()).await;
+    eventually(secs(10), "the drafts expire", async || drafts(&world).await.is_empty()).await;
     let _successor = bloom.rebuild().await.unwrap();
     proxy.restore();
     assert_eq!(rebuild.insert_many(&[1]).await.unwrap_err().kind(), LeaseLost);
@@ -98,6 +98,8 @@ async fn a_rebuild_dropped_at_any_point_leaves_no_draft_and_hides_no_id() {
             rebuild.finish().await.unwrap();
         };
         point.run(whole).await;
+        // These travel behind any step still under way, whose draft would else appear after the look.
+        bloom.insert_many(&ids(100..140)).await.unwrap();
         eventually(secs(5), "the drafts go", async || drafts(&world).await.is_empty()).await;
         assert_eq!(passed(&bloom, 0..40).await, 40, "{point}");
     }

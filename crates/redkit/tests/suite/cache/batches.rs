@@ -75,7 +75,7 @@ async fn a_page_whose_loader_fails_frees_all_its_ids() {
 #[tokio::test]
 async fn thousands_of_ids_take_one_load_and_are_all_invalidated() {
     let (world, source) = (World::shared().await, Source::new());
-    let cache = world.builder().timeout(secs(20)).connect().await.unwrap().cache("c");
+    let cache = world.patient_kit().await.cache("c");
     let ids: Vec<u32> = (0..2500).collect();
     assert_eq!(source.read_many(&cache, &ids).await, [1; 2500]);
     assert_eq!(source.read_many(&cache, &ids).await, [1; 2500]);

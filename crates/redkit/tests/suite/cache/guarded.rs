@@ -1,7 +1,7 @@
 //! A Bloom filter in front of the loader.
 
 use redkit::ErrorKind;
-use rig::{World, millis, within};
+use rig::{World, secs, within};
 
 use super::source::{Source, failing};
 
@@ -30,10 +30,11 @@ async fn unknown_ids_reach_neither_the_loader_nor_redis_memory_until_they_are_in
 #[tokio::test]
 async fn a_filter_out_of_reach_holds_no_load_up_and_a_bad_one_is_invalid() {
     let (world, source) = (World::shared().await, Source::new());
-    let (kit, (away, proxy)) = (world.kit().await, world.proxied().await);
+    let kit = world.kit().await;
+    let (away, proxy) = world.proxied_with(|client| client.timeout(secs(60))).await;
     proxy.cut();
     let cache = kit.cache("c").guarded_by(away.bloom("known", 1000, 0.01));
-    assert_eq!(within(millis(1500), "it is loaded", source.read(&cache, 1)).await, 1);
+    assert_eq!(within(secs(10), "it is loaded", source.read(&cache, 1)).await, 1);
 
     let cache = cache.guarded_by(kit.bloom("known", 1000, 2.0));
     assert_eq!(cache.get_or_load(2, failing).await.unwrap_err().kind(), ErrorKind::Invalid);

@@ -138,8 +138,8 @@ async fn clearing_takes_every_entry_of_one_cache_and_nothing_else() {
 #[tokio::test]
 async fn an_invalidation_counts_only_once_a_replica_has_it() {
     let world = World::replicated().await;
-    let cache = world.builder().timeout(millis(700)).connect().await.unwrap().cache::<u32>("c");
-    eventually(secs(10), "it is stored", async || cache.set(7, &1).await.is_ok()).await;
+    let cache = world.kit().await.cache::<u32>("c");
+    cache.set(7, &1).await.unwrap();
     let replica = world.replica(&world.key("cache:c:7")).await;
     replica.freeze();
     let unconfirmed = cache.invalidate(7).await;

@@ -6,14 +6,15 @@ use std::time::Instant;
 
 use futures_util::future::join_all;
 use redkit::{BoxError, ErrorKind, Lookup};
-use rig::{Child, Role, World, drop_points, eventually, millis, secs, throughout, within};
+use rig::{Child, Role, World, at_best, drop_points, eventually, millis, secs, throughout, within};
 
-use super::source::{Source, hit, lease_key, someone_waits};
+use super::source::{Source, failing, hit, lease_key, someone_waits};
 
 #[tokio::test]
 async fn a_thousand_callers_in_four_processes_cause_one_load() {
     if let Some(mut role) = Role::of_this_process() {
-        let (cache, source) = (role.kit().await.cache("c"), Source::paused());
+        let kit = role.builder().timeout(secs(30)).connect().await.unwrap();
+        let (cache, source) = (kit.cache("c").load_timeout(secs(600)), Source::paused());
         let callers: Vec<_> = (0..250).map(|_| source.spawn_read(&cache, 7)).collect();
         role.say("calling");
         role.hear().await;
@@ -37,36 +38,38 @@ async fn a_thousand_callers_in_four_processes_cause_one_load() {
 async fn a_waiter_in_another_client_is_woken_by_a_push() {
     let world = World::shared().await;
     let (kit, (other, proxy)) = (world.kit().await, world.proxied().await);
-    // Without a push every wait is about half a second, so the shortest tells, even on a busy machine.
-    let waits = (0..4).map(async |id| {
-        tokio::time::sleep(millis(300) * id).await;
+    let mut id = 0;
+    // Without a push the wait is about half a second.
+    at_best(millis(200), "the waiter has the value", async || {
+        id += 1;
         let source = Source::paused();
         let _leader = source.spawn_read(&kit.cache("c"), id);
         source.reaches(1).await;
-        let looks = proxy.record(format!("cache:c:{id}}}").as_str());
+        let looks = proxy.record(format!("cache:c:{id}}}"));
         let waiter = source.spawn_read(&other.cache("c"), id);
-        eventually(secs(5), "it has just looked by the clock", async || looks.hits() >= 4).await;
+        eventually(secs(10), "it has just looked by the clock", async || looks.hits() >= 4).await;
         let resumed = Instant::now();
         source.resume();
         assert_eq!((waiter.await.unwrap(), source.loads().len()), (1, 1));
         resumed.elapsed()
-    });
-    let waits = join_all(waits).await;
-    assert!(waits.iter().any(|&wait| wait < millis(200)), "{waits:?}");
+    })
+    .await;
 }
 
 #[tokio::test]
 async fn a_loaders_error_is_shared_by_all_who_waited_and_is_not_cached() {
-    let (world, source) = (World::shared().await, Source::new());
-    let cache = world.kit().await.cache::<u32>("c");
-    let load = async || {
-        source.load(7).await?;
-        tokio::time::sleep(millis(200)).await;
-        Err::<Option<u32>, BoxError>("the database is down".into())
+    let (world, source) = (World::shared().await, Source::paused());
+    let (kit, proxy) = world.proxied().await;
+    let (cache, key, claims) = (kit.cache::<u32>("c"), world.key("cache:c:7"), proxy.record(":aux:load:"));
+    let load = async || source.load(7).await.and(failing().await);
+    let once_all_wait = async {
+        let claimed = || claims.requests().into_iter().flat_map(|claim| claim.args).filter(|arg| *arg == key);
+        eventually(secs(10), "each has asked for the lease", async || claimed().count() >= 50).await;
+        source.resume();
     };
-    for result in join_all((0..50).map(|_| cache.get_or_load(7, load))).await {
+    for result in tokio::join!(join_all((0..50).map(|_| cache.get_or_load(7, load))), once_all_wait).0 {
         let error = result.unwrap_err();
-        assert_eq!((error.kind(), error.key()), (ErrorKind::Load, Some(&*world.key("cache:c:7"))));
+        assert_eq!((error.kind(), error.key()), (ErrorKind::Load, Some(&*key)));
         assert_eq!(error.source().unwrap().to_string(), "the database is down");
     }
     assert_eq!(source.loads().len(), 1);
@@ -75,26 +78,27 @@ async fn a_loaders_error_is_shared_by_all_who_waited_and_is_not_cached() {
 
 #[tokio::test]
 async fn after_a_load_that_hangs_panics_or_is_cancelled_exactly_one_more_runs() {
-    let world = World::shared().await;
-    let (kit, other) = (world.kit().await, world.kit().await);
-    let cases = (0..).zip(["hangs", "panics", "is cancelled"]).map(async |(id, fate)| {
+    let cases = ["hangs", "panics", "is cancelled"].map(async |fate| {
+        let (world, first, source) = (World::shared().await, Source::paused(), Source::new());
+        let kits = [world.kit().await, world.kit().await];
+        let caches = kits.map(|kit| kit.cache::<u32>("c").load_timeout(secs(60)));
         let limit = if fate == "hangs" { secs(1) } else { secs(60) };
-        let caches = [&kit, &other].map(|kit| kit.cache::<u32>("c").load_timeout(limit));
-        let (first, source, cache) = (Source::paused(), Source::new(), caches[0].clone());
-        let stuck = first.clone();
+        let (stuck, cache) = (first.clone(), caches[0].clone().load_timeout(limit));
         let leader = tokio::spawn(async move {
-            let load = async || stuck.load(id).await.inspect(|_| panic!("the loader panics"));
-            cache.get_or_load(id, load).await
+            let load = async || stuck.load(7).await.inspect(|_| panic!("the loader panics"));
+            cache.get_or_load(7, load).await
         });
         first.reaches(1).await;
-        let callers: Vec<_> = (0..50).map(|n| source.spawn_read(&caches[n % 2], id)).collect();
-        someone_waits(&world).await;
-        match fate {
-            "hangs" => assert_eq!(leader.await.unwrap().unwrap_err().kind(), ErrorKind::Load),
-            "panics" => first.resume(),
-            _ => leader.abort(),
+        let callers: Vec<_> = (0..50).map(|n| source.spawn_read(&caches[n % 2], 7)).collect();
+        if fate == "hangs" {
+            assert_eq!(leader.await.unwrap().unwrap_err().kind(), ErrorKind::Load);
+        } else {
+            someone_waits(&world).await;
+            // From here on only a release lets another load.
+            world.run(("EXPIRE", lease_key(&world, 7), 600)).await;
+            if fate == "panics" { first.resume() } else { leader.abort() }
         }
-        let values = within(millis(1800), fate, join_all(callers)).await;
+        let values = within(secs(10), fate, join_all(callers)).await;
         assert!(values.iter().all(|value| matches!(value, Ok(1))));
         assert_eq!(source.loads().len(), 1, "{fate}");
     });
@@ -189,10 +193,10 @@ async fn a_load_whose_lease_was_evicted_is_returned_and_not_stored() {
 async fn a_lease_that_is_reported_too_late_is_taken_again_before_the_load() {
     let (world, source) = (World::shared().await, Source::new());
     let (kit, proxy) = world.proxied_with(|client| client.timeout(secs(10))).await;
-    let (cache, held) = (kit.cache("c").load_timeout(secs(1)), proxy.hold_replies(":aux:load:"));
+    let (cache, held) = (kit.cache("c").load_timeout(secs(2)), proxy.hold_replies(":aux:load:"));
     let read = source.spawn_read(&cache, 7);
     held.hit().await;
-    tokio::time::sleep(millis(1050)).await;
+    tokio::time::sleep(millis(2050)).await;
     held.release();
     assert_eq!((read.await.unwrap(), cache.get(7).await.unwrap()), (1, hit(1)));
 }

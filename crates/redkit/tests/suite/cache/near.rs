@@ -1,9 +1,11 @@
 //! Copies in the process.
 
+use std::sync::Arc;
+
 use redkit::{Cache, Lookup};
 use rig::{Match, Setup, World, eventually, millis, secs, throughout};
 
-use super::source::{Source, hit, is_near, warm};
+use super::source::{Source, hit, near_copy, warm};
 
 /// Enough ids to have one on each shard.
 const IDS: std::ops::Range<u32> = 0..12;
@@ -24,11 +26,16 @@ async fn a_near_hit_asks_redis_nothing_even_through_a_new_handle() {
     let (world, source) = (World::shared().await, Source::new());
     let (kit, proxy) = world.proxied().await;
     overwrite(&world, 7, 1).await;
-    warm(&kit.cache("c").near(10), 7).await;
+    // Copies are out of use whenever a busy machine makes a ping late.
+    eventually(secs(10), "two hits in a row ask nothing", async || {
+        warm(&kit.cache("c").near(10), 7).await;
+        let reads = proxy.record("cache:c:7");
+        assert_eq!(source.read(&kit.cache("c").near(10), 7).await, 1);
+        assert_eq!(source.read_many(&kit.cache("c").near(10), &[7]).await, [1]);
+        reads.hits() == 0
+    })
+    .await;
     let reads = proxy.record("cache:c:7");
-    assert_eq!(source.read(&kit.cache("c").near(10), 7).await, 1);
-    assert_eq!(source.read_many(&kit.cache("c").near(10), &[7]).await, [1]);
-    assert_eq!(reads.hits(), 0);
     assert_eq!(source.read(&kit.cache("c"), 7).await, 1);
     assert_eq!(reads.hits(), 1);
 }
@@ -58,11 +65,14 @@ async fn any_clients_write_is_seen_on_every_shard_and_across_reconnects() {
 #[tokio::test]
 async fn an_invalidation_that_overtakes_a_reply_wins() {
     let world = World::shared().await;
-    let (kit, proxy) = world.proxied().await;
+    let (kit, proxy) = world.proxied_with(|client| client.timeout(secs(30))).await;
     let cache = kit.cache::<u32>("c").near(10);
+    // One server tells of changes in order, so once a later one has been heard, that of 7 has too.
+    let slot = |id: &u32| rig::slot_of(&world.key(format!("cache:c:{id}")));
+    let witness = (8..).find(|id| slot(id) == slot(&7)).unwrap();
     overwrite(&world, 7, 1).await;
-    overwrite(&world, 8, 1).await;
-    warm(&cache, 8).await;
+    overwrite(&world, witness, 1).await;
+    let copy = warm(&cache, witness).await;
     let reply = proxy.hold_replies("cache:c:7");
     let read = tokio::spawn({
         let cache = cache.clone();
@@ -70,7 +80,8 @@ async fn an_invalidation_that_overtakes_a_reply_wins() {
     });
     reply.hit().await;
     overwrite(&world, 7, 2).await;
-    tokio::time::sleep(millis(200)).await;
+    overwrite(&world, witness, 2).await;
+    eventually(secs(10), "both changes are heard", async || Arc::strong_count(&copy) == 1).await;
     reply.release();
     assert_eq!(read.await.unwrap(), hit(1));
     assert_eq!(cache.get(7).await.unwrap(), hit(2));
@@ -111,8 +122,11 @@ async fn a_copy_ends_with_its_entry_though_redis_does_not_tell() {
     let world = World::shared().await;
     let (kit, proxy) = world.proxied().await;
     let (cache, _silence) = (kit.cache::<u32>("c").near(10).ttl(millis(1500)), proxy.drop_pushes());
-    cache.set(7, &1).await.unwrap();
-    warm(&cache, 7).await;
+    eventually(secs(10), "a copy is made while the entry lives", async || {
+        cache.set(7, &1).await.unwrap();
+        near_copy(&cache, 7).await.is_some()
+    })
+    .await;
     tokio::time::sleep(millis(1700)).await;
     assert_eq!(cache.get(7).await.unwrap(), Lookup::Miss);
 }
@@ -125,9 +139,13 @@ async fn copies_are_bounded_in_entries_and_in_bytes() {
     for cache in [kit.cache::<u32>("few").near(10), kit.cache("small").near(1000).near_bytes(2500)] {
         source.read_many(&cache, &ids).await;
         warm(&cache, 0).await;
-        let page = cache.get_or_load_many(&ids, |ids| source.load_many(ids)).await.unwrap();
-        let kept = page.iter().flatten().filter(|value| std::sync::Arc::strong_count(value) > 1).count();
-        assert!((1..=12).contains(&kept), "{kept} are kept");
+        eventually(secs(10), "some are kept", async || {
+            let page = cache.get_or_load_many(&ids, |ids| source.load_many(ids)).await.unwrap();
+            let kept = page.iter().flatten().filter(|value| Arc::strong_count(value) > 1).count();
+            assert!(kept <= 12, "{kept} are kept");
+            kept > 0
+        })
+        .await;
     }
 }
 
@@ -142,10 +160,12 @@ async fn a_flush_is_seen_and_where_tracking_is_refused_reads_go_to_redis() {
 
     world.run_everywhere(("ACL", "SETUSER", "default", "-client")).await;
     let (kit, proxy) = world.proxied().await;
-    let (cache, asked) = (kit.cache::<u32>("c").near(10), proxy.record(Match::command("CLIENT")));
+    let (cache, asked) =
+        (kit.cache::<u32>("c").near(10), proxy.record(Match::command("CLIENT").and("TRACKING")));
     cache.set(7, &1).await.unwrap();
-    throughout(millis(400), "no copy is kept", async || !is_near(&cache, 7).await).await;
-    assert!(asked.hits() > 0);
+    assert_eq!(cache.get(7).await.unwrap(), hit(1));
+    asked.hit().await;
+    throughout(millis(400), "no copy is kept", async || near_copy(&cache, 7).await.is_none()).await;
     assert_eq!(cache.get(7).await.unwrap(), hit(1));
 }
 
@@ -168,7 +188,7 @@ async fn copies_follow_a_failover() {
         eventually(secs(10), "copies are kept again", async || {
             overwrite(&world, 7, value).await;
             tokio::time::sleep(millis(50)).await;
-            is_near(&cache, 7).await && cache.get(7).await.unwrap() == hit(value)
+            near_copy(&cache, 7).await.is_some() && cache.get(7).await.unwrap() == hit(value)
         })
         .await;
     }

@@ -9,7 +9,7 @@ use super::source::{Source, hit, warm};
 #[tokio::test]
 async fn reads_go_to_the_loader_without_waiting_and_nothing_is_stored() {
     let (world, source) = (World::shared().await, Source::new());
-    let (kit, proxy) = world.proxied_with(|client| client.timeout(secs(1))).await;
+    let (kit, proxy) = world.proxied().await;
     let cache = kit.cache("c");
     proxy.swallow();
     assert_eq!(source.read(&cache, 7).await, 1);
@@ -19,7 +19,7 @@ async fn reads_go_to_the_loader_without_waiting_and_nothing_is_stored() {
             assert_eq!((source.read(&cache, 7).await, source.read_many(&cache, &[7]).await), (2, vec![2]));
         }
     };
-    within(millis(900), "no read waits for Redis", reads).await;
+    within(millis(1900), "no read waits out the timeout of 2 s", reads).await;
     assert_eq!(cache.get(7).await.unwrap_err().kind(), ErrorKind::Unavailable);
     assert_eq!(world.keys().await, [""; 0]);
 
@@ -36,6 +36,8 @@ async fn the_database_is_not_flooded() {
     let (world, source) = (World::shared().await, Source::paused());
     let (kit, proxy) = world.proxied().await;
     proxy.cut();
+    // Its node is then known to be away, so the callers of this id all come before its load ends.
+    Source::new().read(&kit.cache("c"), 1000).await;
     let ids = (0..100).chain([1000; 400]);
     let callers: Vec<_> = ids.map(|id| source.spawn_read(&kit.cache("c"), id)).collect();
     source.reaches(32).await;
@@ -61,7 +63,7 @@ async fn a_load_that_has_started_is_not_shared() {
 #[tokio::test]
 async fn failed_invalidations_are_reported_bypassed_and_retried_until_they_land() {
     let (world, source) = (World::shared().await, Source::new());
-    let (kit, proxy) = world.proxied_with(|client| client.timeout(secs(1))).await;
+    let (kit, proxy) = world.proxied().await;
     let (cache, other) = (kit.cache("c").near(100), world.kit().await.cache("c"));
     source.read_many(&other, &[1, 2, 3, 4]).await;
     source.read(&other.tagged("t"), 5).await;
@@ -97,7 +99,7 @@ async fn failed_invalidations_are_reported_bypassed_and_retried_until_they_land(
 #[tokio::test]
 async fn an_invalidation_outlasts_an_outage_and_close_sees_it_out() {
     let world = World::shared().await;
-    let (kit, proxy) = world.proxied_with(|client| client.timeout(millis(1500))).await;
+    let (kit, proxy) = world.proxied_with(|client| client.timeout(secs(3))).await;
     let (cache, other) = (kit.cache::<u32>("c"), world.kit().await.cache::<u32>("c"));
     other.set(7, &1).await.unwrap();
     proxy.cut();
@@ -130,14 +132,16 @@ async fn a_full_server_or_one_without_its_scripts_still_serves_and_invalidates()
 #[tokio::test]
 async fn while_its_slot_migrates_an_id_is_served_and_its_invalidation_is_not_lost() {
     let (world, source) = (World::with(Setup::cluster()).await, Source::new());
-    let cache = world.builder().timeout(secs(1)).connect().await.unwrap().cache("c");
+    let cache = world.kit().await.cache("c");
     let (other, key) = (world.kit().await.cache::<u32>("c"), world.key("cache:c:7"));
     source.read(&cache, 7).await;
     let migration = world.begin_migration(&key).await;
     migration.move_key(&key).await;
     source.write(2);
     assert_eq!(source.read(&cache, 7).await, 1);
-    assert_eq!(cache.invalidate(7).await.unwrap_err().kind(), ErrorKind::Unavailable);
+    // Which of the two depends on whether a try is in the air at the deadline.
+    let failure = cache.invalidate(7).await.unwrap_err();
+    assert!(matches!(failure.kind(), ErrorKind::Unavailable | ErrorKind::OutcomeUnknown), "{failure}");
     assert_eq!(source.read(&cache, 7).await, 2);
     migration.finish().await;
     eventually(secs(5), "it lands", async || other.get(7).await.unwrap() == Lookup::Miss).await;

@@ -102,11 +102,19 @@ pub async fn someone_waits(world: &rig::World) {
 }
 
 /// Reads `id` until its value comes from the process, which shows in two hits sharing an allocation.
-pub async fn warm(cache: &Cache<u32>, id: u32) {
-    eventually(secs(10), "a near copy is kept", async || is_near(cache, id).await).await;
+pub async fn warm(cache: &Cache<u32>, id: u32) -> Arc<u32> {
+    let mut copy = None;
+    eventually(secs(10), "a near copy is kept", async || {
+        copy = near_copy(cache, id).await;
+        copy.is_some()
+    })
+    .await;
+    copy.unwrap()
 }
 
-pub async fn is_near(cache: &Cache<u32>, id: u32) -> bool {
-    let hits = (cache.get(id).await, cache.get(id).await);
-    matches!(hits, (Ok(Lookup::Hit(a)), Ok(Lookup::Hit(b))) if Arc::ptr_eq(&a, &b))
+pub async fn near_copy(cache: &Cache<u32>, id: u32) -> Option<Arc<u32>> {
+    match (cache.get(id).await, cache.get(id).await) {
+        (Ok(Lookup::Hit(a)), Ok(Lookup::Hit(b))) if Arc::ptr_eq(&a, &b) => Some(a),
+        _ => None,
+    }
 }

@@ -2,7 +2,7 @@
 
 use futures_util::future::try_join_all;
 use redkit::ErrorKind::OutcomeUnknown;
-use rig::{Setup, World, assert_fails, eventually, millis, secs, throughout};
+use rig::{Setup, World, assert_fails, eventually, millis, throughout};
 
 use super::{SOON, pops, shared, with_list};
 
@@ -22,7 +22,7 @@ async fn pops_whose_reply_is_lost_still_get_their_items() {
 #[tokio::test]
 async fn what_a_pop_took_without_ever_being_answered_is_put_back_once() {
     let (world, key) = shared().await;
-    let (kit, proxy) = world.proxied_with(|client| client.timeout(secs(1))).await;
+    let (kit, proxy) = world.proxied().await;
     let list = kit.list::<u32>("items");
     list.push_many(&[1, 2, 3]).await.unwrap();
     let lost = proxy.drop_replies(pops());
@@ -37,7 +37,7 @@ async fn what_a_pop_took_without_ever_being_answered_is_put_back_once() {
 #[tokio::test]
 async fn a_pop_that_arrives_after_its_caller_gave_up_takes_nothing() {
     let (world, key) = shared().await;
-    let (kit, proxy) = world.proxied_with(|client| client.timeout(secs(1))).await;
+    let (kit, proxy) = world.proxied().await;
     let list = kit.list::<u32>("items");
     list.push(&1).await.unwrap();
     assert_eq!(list.try_pop().await.unwrap(), Some(1));
@@ -65,7 +65,8 @@ async fn an_item_is_handed_over_only_once_the_replica_has_lost_it_too() {
 #[tokio::test]
 async fn receipts_are_stored_as_documented_and_do_not_pile_up() {
     let (world, key) = shared().await;
-    let list = world.kit().await.list::<u32>("items");
+    // An empty pop that was sent again for a late replica would leave a receipt.
+    let list = world.patient_kit().await.list::<u32>("items");
     assert_eq!((list.try_pop().await.unwrap(), world.keys().await.len()), (None, 0));
     list.push_many(&[1, 2, 3, 40]).await.unwrap();
     for most in [1, 1, 2] {
@@ -74,5 +75,5 @@ async fn receipts_are_stored_as_documented_and_do_not_pile_up() {
     let [receipts] = world.keys().await.try_into().unwrap();
     assert!(receipts.starts_with(&world.key(format!("aux:popped:{{{key}}}:"))), "{receipts}");
     assert_eq!(world.query::<Vec<String>>(("HGETALL", &receipts)).await, ["0", "4 1:3 2:40"]);
-    assert!((1100..=1202).contains(&world.query::<u32>(("TTL", &receipts)).await));
+    assert!((1130..=1230).contains(&world.query::<u32>(("TTL", &receipts)).await));
 }

@@ -136,7 +136,7 @@ async fn an_outage_is_an_error_except_to_a_waiter_who_outlives_it() {
 #[tokio::test]
 async fn a_pop_that_begins_while_the_server_is_silent_waits_and_loses_nothing() {
     let (world, _) = shared().await;
-    let (kit, proxy) = world.proxied_with(|client| client.timeout(secs(1))).await;
+    let (kit, proxy) = world.proxied().await;
     let list = kit.list::<u32>("items");
     // The read of a waiter who has left sees the items, but that is old news to the next.
     let (parked, gone) = (proxy.record(Match::command("BLMOVE")), spawn_pop(&list));

@@ -114,7 +114,8 @@ async fn a_removal_that_could_hit_something_newer_is_not_sent_again() {
     assert_fails(kit.idempotency::<u8>("once").forget(1).await, OutcomeUnknown, "idempotency:once");
     let _lost = lose("stock:once");
     assert_fails(kit.stock("once").remove(1).await, OutcomeUnknown, "stock:once");
-    let _lost = lose("aux:dead");
+    // With the id, as the end of the failed job's lease names the same keys.
+    let _lost = proxy.drop_reply(Match::text(world.key("aux:dead")).and(job.to_string()));
     assert_fails(queue.retry_dead(job).await, OutcomeUnknown, "queue:once");
     let depth = queue.depth().await.unwrap();
     assert_eq!((depth.ready, depth.dead), (1, 0));

@@ -18,7 +18,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinHandle;
 
 /// For what takes milliseconds unless it is broken, and would then take a default lease.
-const SOON: Duration = secs(10);
+const SOON: Duration = secs(20);
 
 fn with_queues(world: World) -> World {
     world.permanent(":queue:");

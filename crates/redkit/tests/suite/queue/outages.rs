@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Instant;
 
-use rig::{Data, Logs, Match, Setup, at_best, millis};
+use rig::{Data, Logs, Match, Proxy, Setup, at_best, millis};
 use tokio::sync::Notify;
 use tokio::time::sleep;
 
@@ -33,7 +33,8 @@ async fn lost_replies_to_a_worker_neither_repeat_a_job_nor_spend_an_attempt() {
 #[tokio::test]
 async fn a_job_that_arrives_after_its_lease_is_not_handed_over() {
     let world = shared().await;
-    let (kit, proxy) = world.proxied().await;
+    // A fetch that was sent again for a late replica would find its own lease lapsed.
+    let (kit, proxy) = world.proxied_with(|client| client.timeout(secs(30))).await;
     let queue = kit.queue::<u32>("jobs");
     queue.push(&1).await.unwrap();
     let slow = proxy.delay_replies("aux:returned", millis(50));
@@ -58,6 +59,10 @@ async fn an_acknowledgement_made_in_an_outage_lands_after_it() {
 
 #[tokio::test]
 async fn a_stop_while_redis_is_away_ends_and_reports_the_missing_acknowledgement() {
+    tokio::join!(stop_during(Proxy::swallow), stop_during(Proxy::cut));
+}
+
+async fn stop_during(outage: fn(&Proxy)) {
     let world = shared().await;
     let (kit, proxy) = world.proxied().await;
     let (queue, gate) = (kit.queue::<u32>("jobs"), Arc::new(Notify::new()));
@@ -69,7 +74,7 @@ async fn a_stop_while_redis_is_away_ends_and_reports_the_missing_acknowledgement
     });
     worker.started().await;
     drop(worker.stop);
-    proxy.swallow();
+    outage(&proxy);
     gate.notify_one();
     let result = within(secs(6), "a timeout of 2 s, and time to spare", worker.task).await.unwrap();
     assert_eq!(result.unwrap_err().key(), Some(&*stream(&world)));
@@ -217,7 +222,7 @@ async fn no_job_is_stranded_when_a_bookkeeping_key_is_deleted() {
 #[tokio::test]
 async fn a_failure_that_must_be_reported_again_is_not_overtaken_by_the_end_of_its_fetch() {
     let (world, logs) = (shared().await, Logs::capture());
-    let (kit, proxy) = world.proxied_with(|client| client.timeout(secs(1))).await;
+    let (kit, proxy) = world.proxied().await;
     let (queue, is_first) = (kit.queue::<u32>("jobs"), AtomicBool::new(true));
     queue.push_many(&[0, 1]).await.unwrap();
     let first_report = Match::when(move |sent| sent.contains("hopeless") && is_first.swap(false, SeqCst));

@@ -61,6 +61,22 @@ async fn an_idle_worker_starts_a_dropped_job_at_once() {
 }
 
 #[tokio::test]
+async fn a_waiting_consumer_gets_a_silent_holders_job_as_its_lease_lapses() {
+    let lease = millis(300);
+    at_best(lease + PROMPT, "the job comes again", async || {
+        let world = shared().await;
+        let (queue, (kit, proxy)) = (world.kit().await.queue::<u32>("jobs"), world.proxied().await);
+        queue.push(&1).await.unwrap();
+        let _job = next(&kit.queue::<u32>("jobs").lease(lease)).await;
+        proxy.cut();
+        let fell_silent = Instant::now();
+        assert_eq!(*next(&queue).await.payload(), 1);
+        fell_silent.elapsed()
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn jobs_with_equal_delays_keep_their_order() {
     let world = shared().await;
     let (queue, jobs) = (world.kit().await.queue::<u32>("jobs"), numbers(200));

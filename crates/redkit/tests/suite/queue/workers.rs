@@ -11,8 +11,8 @@ use tokio::time::sleep;
 
 use super::*;
 
-/// Short enough to sit out, and long enough for a busy machine to renew in time.
-const LEASE: Duration = millis(1500);
+/// Short enough to sit out, and long enough for a renewal to be over a second late.
+const LEASE: Duration = millis(2400);
 /// Enough quick jobs before the slow one for the worker to be fetching ahead.
 const SLOW: u32 = 2000;
 const ALL: u32 = 3000;
@@ -52,6 +52,8 @@ async fn on_stop_the_running_job_finishes_and_those_fetched_ahead_go_back_untrie
     let queue = world.patient_kit().await.queue("jobs");
     let (worker, gate) = stuck_worker(&queue).await;
     drop(worker.stop);
+    // This travels behind any fetch still under way, whose jobs can go back only once they have come.
+    queue.resume().await.unwrap();
     assert_eq!(drain(&queue, ALL - SLOW - 1).await, untried_from(SLOW + 1));
     assert!(!worker.task.is_finished());
     gate.notify_one();
@@ -109,7 +111,7 @@ async fn a_worker_that_falls_silent_is_charged_only_for_the_job_that_had_started
     let hand_back =
         proxy.hold_requests(rig::Match::when(|request| request.args.iter().any(|arg| arg == "back")));
     let queue = world.kit().await.queue("jobs");
-    let (_worker, _gate) = stuck_worker(&kit.queue("jobs").lease(2 * LEASE)).await;
+    let (_worker, _gate) = stuck_worker(&kit.queue("jobs").lease(LEASE)).await;
     hand_back.hit().await;
     proxy.swallow();
     assert!(depth(&queue).await[2] > 1, "nothing was fetched ahead");

@@ -83,7 +83,7 @@ async fn of_a_hundred_racers_in_two_clients_one_sets_its_value() {
 #[tokio::test]
 async fn long_lists_keep_their_order_gaps_and_repeats() {
     let world = World::shared().await;
-    let squares = world.kit().await.values::<u32>("square");
+    let squares = world.patient_kit().await.values::<u32>("square");
     let entries: Vec<_> = (0..5000).step_by(2).map(|n| (n, n * n)).collect();
     squares.set_many(&entries, secs(60)).await.unwrap();
 

@@ -1,5 +1,5 @@
 use redkit::ErrorKind::{OutcomeUnknown, Unavailable};
-use rig::{World, millis, secs};
+use rig::{World, secs};
 
 #[tokio::test]
 async fn a_set_if_absent_whose_reply_is_lost_is_unknown_and_its_key_expires() {
@@ -24,7 +24,7 @@ async fn a_read_whose_reply_is_lost_is_sent_again() {
 #[tokio::test]
 async fn an_outage_is_never_an_answer() {
     let world = World::shared().await;
-    let (kit, proxy) = world.proxied_with(|client| client.timeout(millis(700))).await;
+    let (kit, proxy) = world.proxied().await;
     let values = kit.values::<u8>("v");
     proxy.cut();
     assert_eq!(values.get(1).await.unwrap_err().kind(), Unavailable);
@@ -41,7 +41,7 @@ async fn an_outage_is_never_an_answer() {
 #[tokio::test]
 async fn a_list_that_was_partly_written_does_not_claim_to_have_had_no_effect() {
     let world = World::with(rig::Setup::cluster()).await;
-    let (kit, proxy) = world.proxied_with(|client| client.timeout(millis(700))).await;
+    let (kit, proxy) = world.proxied().await;
     let values = kit.values::<u8>("v");
     proxy.cut_node(&world.primary(&world.key("v:0")).await);
     assert_eq!(values.get(0).await.unwrap_err().kind(), Unavailable);
