@@ -1,27 +1,34 @@
 //! Replicas that stall and primaries that are replaced.
 
+use std::time::Instant;
+
 use redkit::ErrorKind;
-use rig::{Match, Setup};
+use rig::{Match, Setup, at_best};
 
 use super::*;
 
 #[tokio::test]
 async fn an_acquisition_that_no_replica_confirms_fails_and_leaves_no_hold() {
     let world = World::replicated().await;
-    let (kit, other) = (world.builder().timeout(SHORT).connect().await.unwrap(), world.kit().await);
+    let (kit, other) = (world.kit().await, world.kit().await);
     let primaries = world.primaries().await;
     let replicas: Vec<_> = world.servers().into_iter().filter(|node| !primaries.contains(node)).collect();
     every_way(async |way| assert!(way.door(&kit, "a").take().await.unlock().await.unwrap())).await;
 
-    replicas.iter().for_each(rig::Node::freeze);
-    every_way(async |way| {
-        assert_eq!(way.door(&kit, "a").attempt().await.unwrap_err().kind(), ErrorKind::OutcomeUnknown);
-    })
-    .await;
-    replicas.iter().for_each(rig::Node::thaw);
-    every_way(async |way| {
-        drop(way.rival(&other, "a").enter_soon().await);
-        drop(way.rival(&kit, "a").enter_soon().await);
+    at_best(secs(1), "both clients get in", async || {
+        replicas.iter().for_each(rig::Node::freeze);
+        every_way(async |way| {
+            assert_eq!(way.door(&kit, "a").attempt().await.unwrap_err().kind(), ErrorKind::OutcomeUnknown);
+        })
+        .await;
+        replicas.iter().for_each(rig::Node::thaw);
+        let thawed = Instant::now();
+        every_way(async |way| {
+            drop(way.rival(&other, "a").enter_soon().await);
+            assert!(way.rival(&kit, "a").enter_soon().await.unlock().await.unwrap());
+        })
+        .await;
+        thawed.elapsed()
     })
     .await;
 }

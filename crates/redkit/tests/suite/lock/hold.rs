@@ -33,8 +33,8 @@ async fn another_client_extends_and_releases_a_hold_by_its_token() {
 async fn a_hold_is_not_renewed_and_its_token_is_void_afterwards() {
     let world = World::shared().await;
     let locks = world.kit().await.locks(NAME);
-    let hold = locks.clone().lease(SHORT).try_hold(7).await.unwrap().unwrap();
-    let next = locks.hold(7, SHORT + SOON).await.unwrap();
+    let hold = locks.clone().lease(BRIEF).try_hold(7).await.unwrap().unwrap();
+    let next = locks.hold(7, BRIEF + SOON).await.unwrap();
     assert!(next.fence() > hold.fence());
     assert!(!locks.extend(7, hold.token()).await.unwrap());
     assert!(!locks.release(7, hold.token()).await.unwrap());

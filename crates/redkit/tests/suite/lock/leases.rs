@@ -12,17 +12,18 @@ use super::*;
 async fn a_lease_is_renewed_at_a_third_for_exactly_as_long_as_it_is_held() {
     let world = World::shared().await;
     every_way(async |way| {
-        let (kit, proxy) = world.proxied().await;
-        let calls = proxy.record(way.key(&world, "a"));
+        // With the usual timeout, a slow replica would have calls sent again.
+        let (kit, proxy) = world.proxied_with(|client| client.timeout(LONG)).await;
+        let (lease, calls) = (secs(3), proxy.record(way.key(&world, "a")));
         let began = Instant::now();
-        let guard = way.door(&kit, "a").lease(SHORT * 2).take().await;
+        let guard = way.door(&kit, "a").lease(lease).take().await;
         // A guard is all that the renewals need.
         drop(kit);
-        eventually(SHORT * 2 + SOON, "four renewals", async || calls.hits() >= 5).await;
-        assert!(began.elapsed() >= SHORT * 2 * 4 * 3 / 10, "renewed more often than need be");
+        eventually(lease * 2, "four renewals", async || calls.hits() >= 5).await;
+        assert!(began.elapsed() >= lease * 4 * 3 / 10, "renewed more often than need be");
         assert!(guard.unlock().await.unwrap());
         let sent = calls.hits();
-        throughout(SHORT, "nothing more is sent", async || calls.hits() == sent).await;
+        throughout(lease / 2, "nothing more is sent", async || calls.hits() == sent).await;
     })
     .await;
 }
@@ -34,9 +35,9 @@ async fn after_a_lease_has_lapsed_in_an_outage_the_next_is_renewed() {
     every_way(async |way| {
         let (kit, proxy) = world.proxied().await;
         let door = way.door(&kit, "a").lease(SHORT);
-        let lapsed = door.take().await;
+        let lapsed = door.clone().lease(BRIEF).take().await;
         proxy.cut();
-        within(SHORT + SOON, "the loss is noticed", lapsed.lost()).await;
+        within(BRIEF + SOON, "the loss is noticed", lapsed.lost()).await;
         proxy.restore();
 
         let guard = door.enter_soon().await;
@@ -58,9 +59,9 @@ async fn a_holder_that_is_cut_off_knows_before_anyone_takes_over() {
         let (kit, proxy) = world.proxied().await;
         // The lease counts from when it was asked for, however late the reply is.
         let _late = proxy.delay_replies(way.key(&world, "a"), millis(300));
-        let guard = way.door(&kit, "a").lease(SHORT * 2).take().await;
+        let guard = way.door(&kit, "a").lease(SHORT).take().await;
         proxy.swallow();
-        let successor = within(SHORT * 2 + SOON, "a takeover", way.rival(&other, "a").wait()).await.unwrap();
+        let successor = within(SHORT + SOON, "a takeover", way.rival(&other, "a").wait()).await.unwrap();
         assert!(!guard.is_held());
         assert!(successor.fence() > guard.fence());
     })
@@ -70,8 +71,8 @@ async fn a_holder_that_is_cut_off_knows_before_anyone_takes_over() {
 #[tokio::test]
 async fn trust_ends_at_nine_tenths_without_any_task_running() {
     let world = World::shared().await;
-    let guard = Way::Lock.door(&world.kit().await, "a").lease(SHORT).take().await;
-    std::thread::sleep(SHORT * 9 / 10);
+    let guard = Way::Lock.door(&world.kit().await, "a").lease(BRIEF).take().await;
+    std::thread::sleep(BRIEF * 9 / 10);
     assert!(!guard.is_held());
     assert!(!guard.unlock().await.unwrap());
 }
@@ -173,10 +174,9 @@ async fn a_lease_shorter_than_the_round_trip_is_an_error() {
 async fn renewals_do_not_wait_behind_a_stalled_acquisition() {
     let world = World::shared().await;
     let (kit, proxy) = world.proxied_with(|client| client.timeout(secs(10))).await;
-    let guards =
-        join_all((0..30).map(async |id| kit.locks(NAME).lease(SHORT * 2).lock(id).await.unwrap())).await;
+    let guards = join_all((0..30).map(async |id| kit.locks(NAME).lease(SHORT).lock(id).await.unwrap())).await;
     let held = proxy.hold_replies("Lock-stalled");
     let _stalled = Way::Lock.door(&kit, "stalled").spawn_wait();
     held.hit().await;
-    throughout(SHORT * 2, "all are held", async || guards.iter().all(Guard::is_held)).await;
+    throughout(SHORT, "all are held", async || guards.iter().all(Guard::is_held)).await;
 }

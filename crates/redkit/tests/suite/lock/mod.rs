@@ -26,10 +26,15 @@ use tokio::task::JoinHandle;
 const NAME: &str = "job";
 /// A lease that outlasts any test, so that only a release can free the lock.
 const LONG: Duration = secs(30);
-/// A lease that a test can sit out, and that a busy machine still renews in time.
-const SHORT: Duration = rig::millis(1500);
-/// A bound for what should take a few round trips. It leaves room for a busy machine.
-const SOON: Duration = secs(3);
+/// A lease that a test can sit out. It is still renewed in time after a stall of 1.3 s.
+const SHORT: Duration = rig::millis(2400);
+/// A lease that only has to run out.
+const BRIEF: Duration = secs(1);
+/// How long a place in line lasts without a look.
+const PLACE_LASTS: Duration = rig::millis(1500);
+/// A bound for what should take a few round trips. It leaves room for a busy machine; the tight bounds are
+/// in [`promptness`].
+const SOON: Duration = secs(5);
 
 /// A way to get a guard.
 #[derive(Clone, Copy, Debug, PartialEq)]

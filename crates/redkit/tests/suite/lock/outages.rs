@@ -28,7 +28,7 @@ async fn an_acquisition_or_release_whose_reply_is_lost_recognises_itself() {
 async fn an_acquisition_that_is_never_answered_is_unknown_and_is_undone() {
     let world = World::shared().await;
     every_way(async |way| {
-        let (kit, proxy) = world.proxied_with(|client| client.timeout(SHORT)).await;
+        let (kit, proxy) = world.proxied().await;
         let key = way.key(&world, "a");
         let _unheard = proxy.drop_replies(&key);
         let error = way.door(&kit, "a").attempt().await.unwrap_err();
@@ -42,7 +42,7 @@ async fn an_acquisition_that_is_never_answered_is_unknown_and_is_undone() {
 async fn a_release_that_fails_goes_on_until_the_link_works() {
     let world = World::shared().await;
     every_way(async |way| {
-        let (kit, proxy) = world.proxied_with(|client| client.timeout(SHORT)).await;
+        let (kit, proxy) = world.proxied().await;
         let (door, key) = (way.door(&kit, "a"), way.key(&world, "a"));
         let guard = door.take().await;
         let unsent = proxy.drop_request(&key);
@@ -62,7 +62,7 @@ async fn a_release_that_fails_goes_on_until_the_link_works() {
 async fn an_outage_is_an_error_for_every_waiter_and_never_a_refusal() {
     let world = World::shared().await;
     every_way(async |way| {
-        let (kit, proxy) = world.proxied_with(|client| client.timeout(SHORT)).await;
+        let (kit, proxy) = world.proxied().await;
         let (door, key) = (way.rival(&kit, "a"), way.key(&world, "a"));
         let _guard = door.take().await;
         let outage = async {
@@ -70,7 +70,7 @@ async fn an_outage_is_an_error_for_every_waiter_and_never_a_refusal() {
             proxy.swallow();
         };
         let waits = async { tokio::join!(join_all((0..20).map(|_| door.wait())), outage).0 };
-        let waits = within(SOON * 2 + SHORT, "the waits end together", waits).await;
+        let waits = within(SOON * 2, "the waits end together", waits).await;
         let (attempt, holders) = tokio::join!(door.attempt(), door.holders());
         for error in
             waits.into_iter().map(Result::unwrap_err).chain([attempt.unwrap_err(), holders.unwrap_err()])
@@ -85,7 +85,7 @@ async fn an_outage_is_an_error_for_every_waiter_and_never_a_refusal() {
 #[tokio::test]
 async fn a_short_wait_in_an_outage_is_not_busy() {
     let world = World::shared().await;
-    let (kit, proxy) = world.proxied_with(|client| client.timeout(SHORT)).await;
+    let (kit, proxy) = world.proxied().await;
     proxy.cut();
     let error = kit.locks(NAME).run(7, millis(10), |_| async { Ok::<_, Error>(()) }).await.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Unavailable);
@@ -114,7 +114,7 @@ async fn every_step_works_after_the_scripts_are_flushed() {
         assert!(door.take().await.unlock().await.unwrap());
         world.flush_scripts().await;
         let guard = door.take().await;
-        rig::throughout(SHORT * 3 / 2, "it is renewed", async || {
+        rig::throughout(SHORT, "it is renewed", async || {
             world.flush_scripts().await;
             guard.is_held()
         })
@@ -154,7 +154,7 @@ async fn a_full_server_still_renews_and_releases() {
         assert_eq!(way.door(&kit, "b").attempt().await.unwrap_err().kind(), ErrorKind::Refused);
     })
     .await;
-    rig::throughout(SHORT * 3 / 2, "they are renewed", async || guards.iter().all(Guard::is_held)).await;
+    rig::throughout(SHORT, "they are renewed", async || guards.iter().all(Guard::is_held)).await;
     for guard in guards {
         assert!(guard.unlock().await.unwrap());
     }

@@ -28,11 +28,11 @@ async fn a_reader_with_a_short_lease_dies_without_ending_anothers_hold() {
     let world = World::shared().await;
     let (kit, dying) = (world.kit().await, world.kit().await);
     let reading = Way::Read.door(&kit, "a").take().await;
-    let _dead = Way::Read.door(&dying, "a").lease(millis(500)).take().await;
+    let _dead = Way::Read.door(&dying, "a").lease(BRIEF).take().await;
     dying.close().await;
 
     let writer = Way::Read.rival(&kit, "a");
-    throughout(SHORT, "the writer is kept out", async || writer.is_shut().await).await;
+    throughout(BRIEF * 3 / 2, "the writer is kept out", async || writer.is_shut().await).await;
     assert!(reading.unlock().await.unwrap());
     assert!(!writer.is_shut().await);
 }

@@ -36,6 +36,7 @@ async fn contending_clients_fill_the_permits_and_never_pass_them() {
         for _ in 0..5 {
             let _permit = kit.semaphores(NAME, 3).acquire(7).await.unwrap();
             most.fetch_max(inside.fetch_add(1, SeqCst) + 1, SeqCst);
+            eventually(SOON, "all permits are in use", async || most.load(SeqCst) >= 3).await;
             tokio::time::sleep(millis(20)).await;
             inside.fetch_sub(1, SeqCst);
         }

@@ -23,11 +23,13 @@ async fn locks_marks_and_lines_are_stored_as_documented() {
     assert!((guard.fence() / 1000).abs_diff(server_millis(&world).await) < 5_000);
     assert!(world.query::<i64>(("TTL", world.key("aux:fence"))).await > 6 * 86_400);
 
+    let before = server_millis(&world).await;
     let _waiter = tokio::spawn(async move { kit.locks("order").lock(42).await });
     until_in_line(&world, &key, 1).await;
     let place: String = world.query(("HGET", world.key("aux:line"), &key)).await;
     let deadline = place.strip_prefix(&world.key(format!("wake:{},x,", &random[..11]))).unwrap();
-    assert!(deadline.parse::<u64>().unwrap().abs_diff(server_millis(&world).await) < 5_000);
+    let looked = deadline.parse::<u64>().unwrap() - PLACE_LASTS.as_millis() as u64;
+    assert!((before..=server_millis(&world).await).contains(&looked));
     assert_eq!(world.keys().await, [world.key("aux:fence"), world.key("aux:line"), key]);
 }
 

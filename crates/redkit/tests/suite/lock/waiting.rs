@@ -34,8 +34,12 @@ async fn a_release_that_expected_no_waiter_wakes_one_all_the_same() {
         (locks.lock(1).await.unwrap(), world.key("lock:l:1"), proxy.delay_pushes(millis(1)));
     let waiter = tokio::spawn(async move { other.locks("l").lock(1).await });
     listener(&world, &key).await;
+    // A look between the release and its wake-up would take the lock, and leave nobody to wake.
+    let look = proxy.hold_requests(&key);
+    look.hit().await;
     assert!(guard.unlock().await.unwrap());
     eventually(SOON, "a push", async || pushes.requests().iter().any(|push| push.contains(&key))).await;
+    look.release();
     assert!(waiter.await.unwrap().unwrap().is_held());
 }
 
@@ -51,7 +55,7 @@ async fn a_push_makes_a_waiter_look_at_once_and_little_else_does() {
     let (looks, began) = (proxy.record(&key), std::time::Instant::now());
     let by_the_clock = || began.elapsed().as_millis() as usize / 500 + 3;
     waiters.extend((0..100).map(|_| Way::Lock.door(&kit, "a").spawn_wait()));
-    tokio::time::sleep(SHORT).await;
+    tokio::time::sleep(millis(1500)).await;
     assert!(looks.hits() <= by_the_clock(), "{} looks", looks.hits());
 
     let primary = world.primary(&key).await;
@@ -110,8 +114,21 @@ async fn timed_out_and_dead_waiters_do_not_block_the_line() {
     assert!(admitted(waiter).await.is_held());
 }
 
+/// Wakes all in the line of `key` again and again, for `span`. With only their own two looks a second, a
+/// stall of one second would rightly cost them their places.
+async fn keep_looking(world: &World, key: &str, span: Duration) {
+    let (places, primary) = (line(world, key).await, world.primary(key).await);
+    let began = std::time::Instant::now();
+    while began.elapsed() < span {
+        for place in &places {
+            primary.run(("PUBLISH", place.split(',').next(), key)).await;
+        }
+        tokio::time::sleep(millis(100)).await;
+    }
+}
+
 #[tokio::test]
-async fn clients_keep_their_order_through_a_wait_of_many_leases() {
+async fn clients_keep_their_order_for_far_longer_than_a_place_lasts() {
     let world = World::shared().await;
     let kits = join_all([(); 5].map(|()| world.kit())).await;
     every_way(async |way| {
@@ -120,7 +137,7 @@ async fn clients_keep_their_order_through_a_wait_of_many_leases() {
         let mut waiters = Vec::new();
         for client in 1..=4 {
             if client == 4 {
-                tokio::time::sleep(SHORT * 3).await;
+                keep_looking(&world, &key, PLACE_LASTS * 3).await;
             }
             waiters.push(door(client).lease(SHORT).spawn_wait());
             until_in_line(&world, &key, client).await;
