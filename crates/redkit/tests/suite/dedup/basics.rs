@@ -43,7 +43,7 @@ async fn a_mark_is_a_plain_token_that_repeats_do_not_prolong() {
 #[tokio::test]
 async fn a_list_of_any_length_is_split_in_order() {
     let world = World::shared().await;
-    let kit = world.kit().await;
+    let kit = world.patient_kit().await;
     for length in [0, 1, 2, 256, 257, 3000] {
         let serials = kit.dedup(&format!("serial{length}"), secs(60));
         let (old, new): (Vec<u32>, Vec<u32>) = (0..length).rev().partition(|n| n % 3 == 1);

@@ -1,5 +1,5 @@
 use redkit::ErrorKind::{OutcomeUnknown, Unavailable};
-use rig::{World, drop_points, eventually, millis, secs};
+use rig::{World, drop_points, eventually, secs};
 
 async fn marks(world: &World) -> usize {
     world.keys().await.iter().filter(|key| key.contains(":dedup:")).count()
@@ -62,7 +62,7 @@ async fn a_long_list_dropped_near_its_end_is_unmarked_by_the_time_the_client_has
 #[tokio::test]
 async fn marks_of_a_failed_call_are_taken_back_once_the_link_works() {
     let world = World::shared().await;
-    let (kit, proxy) = world.proxied_with(|client| client.timeout(secs(1))).await;
+    let (kit, proxy) = world.proxied().await;
     let events = kit.dedup("event", secs(60));
     let fail_after_marking = async |id: &str| {
         let held = proxy.hold_replies(format!("event:{id}"));
@@ -90,7 +90,7 @@ async fn marks_of_a_failed_call_are_taken_back_once_the_link_works() {
 async fn a_withdrawal_spares_the_mark_of_another_client() {
     let world = World::shared().await;
     assert!(world.kit().await.dedup("event", secs(60)).is_first("a").await.unwrap());
-    let (kit, proxy) = world.proxied_with(|client| client.timeout(secs(1))).await;
+    let (kit, proxy) = world.proxied().await;
     let events = kit.dedup("event", secs(60));
     let held = proxy.hold_replies("event:a");
     assert_eq!(events.is_first("a").await.unwrap_err().kind(), OutcomeUnknown);
@@ -101,7 +101,7 @@ async fn a_withdrawal_spares_the_mark_of_another_client() {
 #[tokio::test]
 async fn an_outage_is_neither_first_nor_repeated() {
     let world = World::shared().await;
-    let (kit, proxy) = world.proxied_with(|client| client.timeout(millis(700))).await;
+    let (kit, proxy) = world.proxied().await;
     let events = kit.dedup("event", secs(60));
     proxy.cut();
     let (one, many) = tokio::join!(events.is_first(1), events.split(vec![2, 3]));
@@ -111,7 +111,7 @@ async fn an_outage_is_neither_first_nor_repeated() {
 #[tokio::test]
 async fn a_mark_counts_only_once_a_replica_has_it() {
     let world = World::replicated().await;
-    let kit = world.builder().timeout(secs(1)).connect().await.unwrap();
+    let kit = world.kit().await;
     let (events, coupons) = (kit.dedup("event", secs(60)), kit.values::<u8>("coupon"));
     let replicas =
         [world.replica(&world.key("dedup:event:a")).await, world.replica(&world.key("coupon:a")).await];

@@ -12,7 +12,7 @@ use futures_util::future::join_all;
 use futures_util::stream;
 use redkit::Redkit;
 use redkit::http::{IdempotencyKey, IdempotencyLayer};
-use rig::{World, eventually, millis, secs};
+use rig::{World, eventually, secs};
 use tokio::sync::Semaphore;
 
 use super::site::{Reply, Site};
@@ -246,7 +246,7 @@ async fn bodies_are_capped_and_a_response_that_is_not_kept_is_not_made_again() {
 #[tokio::test]
 async fn an_outage_turns_new_requests_away_and_loses_no_response() {
     let (world, shop) = (World::shared().await, Shop::new());
-    let (kit, proxy) = world.proxied_with(|client| client.timeout(millis(700))).await;
+    let (kit, proxy) = world.proxied().await;
     let site = shop.open(layer(&kit)).await;
     let first = tokio::spawn(send(site, "POST /slow", "k", ""));
     eventually(secs(5), "the handler runs", async || shop.handled() == 1).await;

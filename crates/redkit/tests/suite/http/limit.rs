@@ -125,7 +125,7 @@ async fn behind_proxies_the_client_is_the_address_that_the_outermost_saw() {
 #[tokio::test]
 async fn an_outage_is_503_unless_the_limiter_has_a_fallback() {
     let (world, app) = (World::shared().await, counter());
-    let (kit, proxy) = world.proxied_with(|client| client.timeout(millis(500))).await;
+    let (kit, proxy) = world.proxied().await;
     let limiter = |choice| kit.limiter("api", Rate::per_hour(1)).on_outage(choice);
     let serve = async |choice| Site::serve(app.clone().layer(per_user(limiter(choice)))).await;
     proxy.cut();

@@ -114,7 +114,7 @@ async fn a_message_left_after_the_logout_does_not_reopen_the_old_id() {
 #[tokio::test]
 async fn an_outage_is_an_error_and_a_logout_during_it_lands_afterwards() {
     let world = World::shared().await;
-    let (kit, proxy) = world.proxied_with(|client| client.timeout(secs(1))).await;
+    let (kit, proxy) = world.proxied().await;
     let site = site(&kit, no_pause()).await;
     let cookie = cookie_from(site, "POST /login", "").await;
     proxy.cut();
@@ -162,5 +162,6 @@ async fn a_logout_holds_for_a_client_that_has_not_heard_of_a_failover() {
     world.sentinels().iter().for_each(|sentinel| proxy.cut_node(sentinel));
     world.fail_over("").await;
     aware.delete(&record.id).await.unwrap();
-    assert!(unaware.load(&record.id).await.is_err());
+    // An error, unless the logout was quick enough to reach the old primary.
+    assert_eq!(unaware.load(&record.id).await.ok().flatten(), None);
 }

@@ -1,13 +1,13 @@
 use std::future::pending;
 
-use rig::{Child, Role, World, drop_points, eventually, millis, secs, within};
+use rig::{Child, Role, World, drop_points, eventually, secs, within};
 
 use super::*;
 
 #[tokio::test]
 async fn the_work_of_a_killed_runner_is_taken_over_after_its_lease() {
     if let Some(mut role) = Role::of_this_process() {
-        let _claim = first(payments(&role.kit().await).lease(secs(1)).begin("cb").await);
+        let _claim = first(payments(&role.kit().await).lease(SHORT).begin("cb").await);
         role.say("working");
         role.hear().await;
         return;
@@ -17,7 +17,7 @@ async fn the_work_of_a_killed_runner_is_taken_over_after_its_lease() {
     runner.hear().await;
     let waiter = waiting(&world, "cb", 2).await;
     runner.kill();
-    assert_eq!(within(secs(5), "the takeover", waiter).await.unwrap().unwrap(), 2);
+    assert_eq!(within(SHORT + secs(4), "the takeover", waiter).await.unwrap().unwrap(), 2);
     assert_eq!(payments(&world.kit().await).status("cb").await.unwrap().unwrap().attempt, 2);
 }
 
@@ -125,7 +125,7 @@ async fn a_completion_that_is_never_awaited_is_seen_out_by_close() {
 #[tokio::test]
 async fn work_is_dropped_when_its_record_is_removed() {
     let world = World::shared().await;
-    let payments = payments(&world.kit().await).lease(millis(900));
+    let payments = payments(&world.kit().await).lease(SHORT);
     let run = payments.run("cb", async || {
         assert!(payments.forget("cb").await?);
         pending::<Result<_, Error>>().await

@@ -30,7 +30,7 @@ async fn a_completion_whose_reply_is_lost_recognises_itself() {
 #[tokio::test]
 async fn an_outage_is_an_error_and_runs_nothing() {
     let world = World::shared().await;
-    let (kit, proxy) = world.proxied_with(|client| client.timeout(millis(500))).await;
+    let (kit, proxy) = world.proxied().await;
     proxy.cut();
     let payments = payments(&kit);
     let (run, begin, status) =
@@ -41,8 +41,8 @@ async fn an_outage_is_an_error_and_runs_nothing() {
 #[tokio::test]
 async fn work_that_ends_in_an_outage_keeps_its_result_and_is_recorded_afterwards() {
     let world = World::shared().await;
-    let (kit, proxy) = world.proxied_with(|client| client.timeout(secs(1))).await;
-    let (here, there) = (payments(&kit).lease(secs(1)), payments(&world.kit().await));
+    let (kit, proxy) = world.proxied().await;
+    let (here, there) = (payments(&kit).lease(SHORT), payments(&world.kit().await));
     let claim = first(here.begin("claimed").await);
     let mut completion = None;
     let run = here.run("run", async || {
@@ -129,7 +129,7 @@ async fn a_full_server_refuses_new_work_and_still_records_and_replays() {
 async fn work_starts_only_once_a_replica_has_the_claim_and_its_result_survives_a_failover() {
     let (world, ledger) = (World::replicated().await, Ledger::default());
     let key = world.key("idempotency:payment:cb");
-    let payments = payments(&world.builder().timeout(secs(1)).connect().await.unwrap());
+    let payments = payments(&world.kit().await);
     let replica = world.replica(&key).await;
     replica.freeze();
     assert_eq!(kind(payments.run("cb", must_not_run).await), ErrorKind::OutcomeUnknown);
@@ -144,7 +144,7 @@ async fn work_starts_only_once_a_replica_has_the_claim_and_its_result_survives_a
 #[tokio::test]
 async fn a_claim_is_completed_and_replayed_while_its_slot_moves() {
     let world = World::with(rig::Setup::cluster()).await;
-    let (payments, key) = (payments(&world.kit().await), world.key("idempotency:payment:cb"));
+    let (payments, key) = (payments(&world.patient_kit().await), world.key("idempotency:payment:cb"));
     let claim = first(payments.begin("cb").await);
     let waiter = waiting(&world, "cb", 2).await;
     let migration = world.begin_migration(&key).await;
@@ -159,7 +159,7 @@ async fn a_claim_is_completed_and_replayed_while_its_slot_moves() {
 #[tokio::test]
 async fn a_run_of_new_ids_does_not_mislead_the_batch_that_follows_it() {
     let world = World::shared().await;
-    let (kit, proxy) = world.proxied().await;
+    let (kit, proxy) = world.proxied_with(|client| client.timeout(PATIENT)).await;
     let payments = payments(&kit);
     let firsts = async |ids: Vec<u32>| {
         let begun = try_join_all(ids.into_iter().map(|id| payments.begin(id))).await.unwrap();
@@ -182,7 +182,7 @@ async fn a_run_of_new_ids_does_not_mislead_the_batch_that_follows_it() {
     let commands: rig::redis::Value = world.servers()[0].query(("COMMAND", "INFO", "MSETEX")).await;
     // The least ACL leaves it out.
     let has_msetex = commands != rig::redis::Value::Array(vec![rig::redis::Value::Nil])
-        && std::env::var_os("REDKIT_ACL").is_none();
+        && !std::env::var("REDKIT_ACL").is_ok_and(|acl| acl == "least");
     // A server that lacks it is asked once.
     assert_eq!(native.hits() > 1, has_msetex && world.topology() != rig::Topology::Cluster);
 }

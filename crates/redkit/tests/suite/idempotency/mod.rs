@@ -8,8 +8,14 @@ mod stored;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+use std::time::Duration;
 
 use redkit::{Begin, Claim, Error, ErrorKind, Idempotency, Redkit, WorkState};
+
+/// A lease that a test can sit out. It is still renewed in time after a stall of 1.3 s.
+const SHORT: Duration = rig::millis(2400);
+/// A timeout within which no call fails or is sent again just because a server or replica is slow.
+const PATIENT: Duration = rig::secs(30);
 
 fn payments(kit: &Redkit) -> Idempotency<u32> {
     kit.idempotency("payment")
@@ -56,7 +62,7 @@ async fn waiting(
     id: &'static str,
     result: u32,
 ) -> tokio::task::JoinHandle<Result<u32, Error>> {
-    let (kit, proxy) = world.proxied().await;
+    let (kit, proxy) = world.proxied_with(|client| client.timeout(PATIENT)).await;
     let queued = proxy.record(rig::Match::text(":wake:").and(id));
     let waiter = tokio::spawn(async move { payments(&kit).run(id, || async { Ok(result) }).await });
     queued.hit().await;

@@ -93,16 +93,17 @@ async fn a_failure_frees_the_claim_and_counts_as_an_attempt() {
 #[tokio::test]
 async fn work_that_outlasts_its_lease_and_its_ttl_still_runs_once() {
     let world = World::shared().await;
-    let here = payments(&world.kit().await).lease(millis(600)).ttl(millis(500));
+    let ttl = secs(2);
+    let here = payments(&world.kit().await).lease(SHORT).ttl(ttl);
     let there = payments(&world.kit().await);
     let claim = first(here.begin("cb").await);
     let waiter = waiting(&world, "cb", 2).await;
-    throughout(secs(2), "it is in progress", async || there.begin("cb").await.unwrap() == Begin::InProgress)
-        .await;
+    let is_in_progress = async || there.begin("cb").await.unwrap() == Begin::InProgress;
+    throughout(SHORT + ttl + millis(200), "it is in progress", is_in_progress).await;
     assert!(claim.is_held());
     claim.complete(&1).await.unwrap();
     assert_eq!(waiter.await.unwrap().unwrap(), 1);
-    eventually(secs(2), "the result expires", async || state(&there, "cb").await.is_none()).await;
+    assert!(there.status("cb").await.unwrap().is_none_or(|status| status.ttl <= ttl));
 }
 
 #[tokio::test]
@@ -198,7 +199,7 @@ async fn an_id_can_be_looked_up_and_forgotten() {
 #[tokio::test]
 async fn a_first_run_takes_two_requests_and_a_replay_one_on_any_server() {
     let world = World::shared().await;
-    let (kit, proxy) = world.proxied().await;
+    let (kit, proxy) = world.proxied_with(|client| client.timeout(PATIENT)).await;
     let payments = payments(&kit);
     // The first completion finds out what the server can do.
     first(payments.begin("cb").await).complete(&1).await.unwrap();

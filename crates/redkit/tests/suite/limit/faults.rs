@@ -87,13 +87,13 @@ async fn late_commands_never_lift_admissions_above_the_rate() {
 #[tokio::test]
 async fn an_outage_is_an_error_unless_the_user_has_chosen_otherwise() {
     let (world, logs) = (World::shared().await, Logs::capture());
-    let (kit, proxy) = world.proxied_with(|client| client.timeout(secs(1))).await;
+    let (kit, proxy) = world.proxied().await;
     let strict = kit.limiter("api", Rate::per_hour(3));
     let [open, local] = [Outage::Allow, Outage::LimitLocally].map(|choice| strict.clone().on_outage(choice));
     assert_eq!(allowed(&local, "alice", 1).await, 1);
 
     proxy.cut();
-    let error = strict.check("alice").await.unwrap_err();
+    let error = strict.check("bob").await.unwrap_err();
     assert!(matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::OutcomeUnknown), "{error}");
     let started = Instant::now();
     for call in 0..20 {

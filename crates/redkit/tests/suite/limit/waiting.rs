@@ -50,7 +50,7 @@ async fn a_waiter_dropped_at_any_await_holds_nobody_up() {
 #[tokio::test]
 async fn an_outage_ends_the_wait_of_a_whole_line_at_once() {
     let world = World::shared().await;
-    let (kit, proxy) = world.proxied_with(|client| client.timeout(millis(500))).await;
+    let (kit, proxy) = world.proxied().await;
     let limiter = kit.limiter("api", Rate::per_hour(1));
     assert_eq!(allowed(&limiter, "alice", 2).await, 1);
     let waits = join_all((0..50).map(|_| limiter.wait("alice")));

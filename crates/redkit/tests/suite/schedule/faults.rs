@@ -6,7 +6,7 @@ use super::*;
 async fn the_tick_of_a_killed_runner_is_run_again_by_an_instance_that_starts_later() {
     let mut fleet = Fleet::new();
     if let Some(mut role) = Role::of_this_process() {
-        fleet.start(every_second(&role.kit().await).lease(secs(1)));
+        fleet.start(every_second(&role.kit().await).lease(SHORT));
         let job = fleet.next().await;
         role.say(job.due);
         role.hear().await;

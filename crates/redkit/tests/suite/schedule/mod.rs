@@ -12,6 +12,11 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinHandle;
 
 const YEARLY: &str = "0 0 1 1 *";
+/// A lease that a test can sit out. It is still renewed in time after a stall of 1.3 s.
+const SHORT: Duration = millis(2400);
+/// An instance dates its start by a reply from the server, so a slow reply makes it seem up to this many
+/// seconds older.
+const START_SLACK: u64 = 3;
 
 fn every_second(kit: &Redkit) -> Schedule {
     kit.schedule("job", "* * * * * *")

@@ -5,7 +5,7 @@ use super::*;
 #[tokio::test]
 async fn each_tick_runs_once_on_one_of_three_instances_and_never_early() {
     let (world, mut fleet) = (World::shared().await, Fleet::new());
-    let mut before = second(SystemTime::now());
+    let mut before = second(SystemTime::now()) - START_SLACK;
     for _ in 0..3 {
         fleet.start(every_second(&world.kit().await));
     }
@@ -22,13 +22,13 @@ async fn each_tick_runs_once_on_one_of_three_instances_and_never_early() {
 async fn a_long_tick_is_not_overlapped_and_is_followed_by_the_newest() {
     let (world, mut fleet) = (World::shared().await, Fleet::new());
     for _ in 0..2 {
-        fleet.start(every_second(&world.kit().await).lease(millis(1500)));
+        fleet.start(every_second(&world.kit().await).lease(SHORT));
     }
     let long = fleet.next().await;
-    fleet.stays_idle(millis(2600)).await;
+    fleet.stays_idle(secs(3)).await;
     let due = long.due;
     long.succeed();
-    assert!(fleet.next().await.due >= due + 2);
+    assert!(fleet.next().await.due >= due + 3);
 }
 
 #[tokio::test]
@@ -60,7 +60,7 @@ async fn ticks_missed_by_all_are_skipped_unless_asked_for() {
             fleet.start(every_second(&world.kit().await).catch_up(secs(if catch_up { 3600 } else { 0 })));
         }
         if !catch_up {
-            assert!(fleet.next().await.due > now);
+            assert!(fleet.next().await.due > now - START_SLACK);
             continue;
         }
         for due in now - 19..=now {
@@ -69,6 +69,17 @@ async fn ticks_missed_by_all_are_skipped_unless_asked_for() {
             job.succeed();
         }
     }
+}
+
+#[tokio::test]
+async fn not_even_the_newest_tick_from_before_the_start_is_run() {
+    let (world, mut fleet) = (World::shared().await, Fleet::new());
+    plant(&world, "done 1 1700000000 null").await;
+    let (kit, proxy) = world.proxied().await;
+    let look = proxy.delay_replies("schedule:job", Duration::ZERO);
+    fleet.start(kit.schedule("job", YEARLY));
+    look.hit().await;
+    fleet.stays_idle(millis(300)).await;
 }
 
 #[tokio::test]

@@ -1,7 +1,7 @@
 //! Lost replies, late requests, outages and unsafe servers.
 
 use redkit::ErrorKind;
-use rig::{World, eventually, millis, secs};
+use rig::{World, eventually, secs};
 
 use super::{ITEM, level, stocked, taken};
 
@@ -25,7 +25,8 @@ async fn a_take_and_a_refund_whose_replies_are_lost_count_once() {
 #[tokio::test]
 async fn a_request_that_arrives_again_late_undoes_nothing() {
     let world = World::shared().await;
-    let (kit, proxy) = world.proxied().await;
+    // With the usual timeout, a slow replica would have calls sent again.
+    let (kit, proxy) = world.proxied_with(|client| client.timeout(secs(30))).await;
     let stock = stocked(&world, &kit, 10).await;
     let (order, node) = (stock.order("order-x"), world.primary(&world.key("stock:sale:kettle")).await);
     let sent = proxy.record("order-x");
@@ -61,7 +62,7 @@ async fn an_addition_whose_reply_is_lost_is_not_sent_again() {
 #[tokio::test]
 async fn an_outage_is_an_error_and_never_a_sold_out_item() {
     let world = World::shared().await;
-    let (kit, proxy) = world.proxied_with(|client| client.timeout(millis(500))).await;
+    let (kit, proxy) = world.proxied().await;
     stocked(&world, &world.kit().await, 10).await;
     let (stock, order) = (kit.stock("sale"), kit.stock("sale").order(1));
     proxy.cut();
@@ -100,11 +101,10 @@ async fn a_take_counts_only_once_a_replica_has_it_and_then_survives_a_failover()
     let world = World::replicated().await;
     let stock = stocked(&world, &world.kit().await, 10).await;
     let key = world.key("stock:sale:kettle");
-    let hasty = world.builder().timeout(millis(500)).connect().await.unwrap().stock("sale").order(1);
 
     let replica = world.replica(&key).await;
     replica.freeze();
-    assert_eq!(hasty.take(ITEM, 3).await.unwrap_err().kind(), ErrorKind::OutcomeUnknown);
+    assert_eq!(stock.order(1).take(ITEM, 3).await.unwrap_err().kind(), ErrorKind::OutcomeUnknown);
     replica.thaw();
     assert_eq!(stock.order(1).take(ITEM, 3).await.unwrap(), taken(7));
 

@@ -88,7 +88,8 @@ async fn any_history_agrees_with_the_model() {
         let world = World::shared().await;
         let (mut model, mut random) =
             (Model { level: 8 * unit, ..Model::default() }, fastrand::Rng::with_seed(seed));
-        let stock = stocked(&world, &world.kit().await, model.level).await;
+        // A batch that is sent again for a slow replica answers with the level of that later moment.
+        let stock = stocked(&world, &world.patient_kit().await, model.level).await;
         for _ in 0..20 {
             for _ in 0..15 {
                 step(&world, &stock, &mut model, &mut random, unit).await;

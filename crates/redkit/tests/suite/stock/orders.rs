@@ -54,7 +54,7 @@ async fn one_of_a_hundred_buyers_gets_the_last_unit() {
 #[tokio::test]
 async fn the_listing_has_each_order_that_has_units_once_and_in_order() {
     let world = World::shared().await;
-    let stock = stocked(&world, &world.kit().await, 10_000).await;
+    let stock = stocked(&world, &world.patient_kit().await, 10_000).await;
     for buyer in 0..150 {
         let _ = stock.order(buyer).take(ITEM, 1).await.unwrap();
     }
@@ -115,7 +115,7 @@ async fn the_log_sheds_forgotten_orders_but_none_that_another_handle_remembers_l
 #[tokio::test]
 async fn the_stored_format_stays_as_documented() {
     let world = World::shared().await;
-    let stock = stocked(&world, &world.kit().await, 10).await;
+    let stock = stocked(&world, &world.patient_kit().await, 10).await;
     let (log, reserved, records) =
         (helper(&world, "orders"), helper(&world, "reserved"), helper(&world, "order"));
     let _ = stock.order("a").take(ITEM, 2).await.unwrap();
@@ -174,7 +174,7 @@ async fn calls_with_borrowed_ids_can_be_spawned() {
 #[tokio::test]
 async fn takes_of_many_items_at_once_each_get_their_own_answer() {
     let world = World::shared().await;
-    let stock = stocked(&world, &world.kit().await, 3).await;
+    let stock = stocked(&world, &world.patient_kit().await, 3).await;
     for item in ["reserved", "repeated", "unlogged"] {
         stock.set_if_absent(item, 3).await.unwrap();
     }

@@ -8,7 +8,7 @@ use super::{ITEM, helper, level, listed, stocked, taken};
 #[tokio::test]
 async fn an_abandoned_reservation_returns_once_and_cannot_be_confirmed() {
     let world = World::shared().await;
-    let stock = stocked(&world, &world.kit().await, 5).await;
+    let stock = stocked(&world, &world.patient_kit().await, 5).await;
     let order = stock.order("gone");
     assert_eq!(order.reserve(ITEM, 5, millis(50)).await.unwrap(), taken(0));
     eventually(secs(5), "it lapses", async || order.holding(ITEM).await.unwrap().is_none()).await;
@@ -25,10 +25,10 @@ async fn a_reservation_that_is_confirmed_or_taken_outlasts_its_hold() {
     let stock = stocked(&world, &world.kit().await, 10).await;
     let orders = ["confirmed", "taken", "returned", "abandoned"].map(|id| stock.order(id));
     for order in &orders {
-        let _ = order.reserve(ITEM, 1, secs(2)).await.unwrap();
+        let _ = order.reserve(ITEM, 1, secs(3)).await.unwrap();
     }
     let holding = orders[3].holding(ITEM).await.unwrap().unwrap();
-    assert!(holding.reserved_until.unwrap() >= holding.since + secs(2));
+    assert!(holding.reserved_until.unwrap() >= holding.since + secs(3));
     assert!(orders[0].confirm(ITEM).await.unwrap());
     assert_eq!(orders[1].take(ITEM, 1).await.unwrap(), taken(6));
     assert!(orders[2].give_back(ITEM).await.unwrap());
@@ -44,7 +44,7 @@ async fn a_reservation_that_is_confirmed_or_taken_outlasts_its_hold() {
 #[tokio::test]
 async fn a_mass_of_lapsed_reservations_is_all_back_before_the_next_answer() {
     let world = World::shared().await;
-    let stock = stocked(&world, &world.kit().await, 2_500).await;
+    let stock = stocked(&world, &world.patient_kit().await, 2_500).await;
     join_all((0..2_500).map(async |buyer| stock.order(buyer).reserve(ITEM, 1, secs(600)).await.unwrap()))
         .await;
     // Scores of zero make them all lapse at one moment.

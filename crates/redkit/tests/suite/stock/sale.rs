@@ -58,8 +58,12 @@ async fn a_hundred_thousand_buyers_in_four_processes_buy_exactly_the_thousand_un
     for shop in &mut shops {
         assert_eq!(shop.hear().await, "ready");
     }
-    // The first batches are those that win, so theirs are the replies to lose.
-    let losses: Vec<_> = (0..8).map(|_| proxy.drop_reply(Match::text("aux:order:"))).collect();
+    // The first batches are those that win, so each process loses the reply for its second buyer.
+    let lose_reply = |buyer| {
+        let end = format!("}}:{buyer}");
+        proxy.drop_reply(Match::when(move |call| call.args.iter().any(|arg| arg.ends_with(end.as_bytes()))))
+    };
+    let losses: Vec<_> = (PROCESSES..2 * PROCESSES).map(lose_reply).collect();
     shops.iter_mut().enumerate().for_each(|(process, shop)| shop.say(process));
 
     let mut winners = BTreeSet::new();
