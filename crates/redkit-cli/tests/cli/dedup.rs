@@ -1,10 +1,11 @@
 use std::fs;
+use std::io::Write;
 
 use nix::sys::signal::Signal::SIGINT;
-use rig::World;
+use rig::{World, eventually, secs};
 use tokio::io::AsyncWriteExt;
 
-use crate::support::{feed, finish, next_line, run, signal, start};
+use crate::support::{command, feed, finish, next_line, run, signal, start};
 
 fn args<'a>(name: &'a str, more: &[&'a str]) -> Vec<&'a str> {
     [&["dedup", name, "--ttl", "1h"], more].concat()
@@ -25,7 +26,7 @@ async fn new_lines_are_printed_in_order_and_the_others_go_to_a_file() {
     assert_eq!(feed(start(&world, &args), b"b\na\nb\n{c}:*\n").await.out, "b\na\n{c}:*\n");
     assert_eq!(fs::read_to_string(&again).unwrap(), "b\n");
     assert_eq!(feed(start(&world, &args), b"d\na\n").await.out, "d\n");
-    assert!(!world.kit().await.dedup("ids", rig::secs(60)).is_first("{c}:*").await.unwrap());
+    assert!(!world.kit().await.dedup("ids", secs(60)).is_first("{c}:*").await.unwrap());
 }
 
 #[tokio::test]
@@ -88,8 +89,10 @@ async fn after_an_interruption_a_second_run_prints_exactly_the_rest() {
 #[tokio::test]
 async fn ids_that_a_closed_output_did_not_take_stay_unmarked() {
     let (world, (_, ids)) = (World::shared().await, many_ids());
-    let mut child = start(&world, &args("ids", &[]));
-    drop(child.stdout.take());
+    let (_, mut output) = std::io::pipe().unwrap();
+    // A process that another test is just starting has a copy of the reading end for a moment.
+    eventually(secs(10), "the pipe has no reader", async || output.write_all(b"\n").is_err()).await;
+    let child = command(&world, &args("ids", &[])).stdout(output).spawn().unwrap();
     let ran = feed(child, ids.as_bytes()).await;
     assert_eq!((ran.status, &*ran.err), (Some(141), ""));
     assert_eq!(world.keys().await, Vec::<String>::new());

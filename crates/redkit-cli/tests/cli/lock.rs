@@ -48,8 +48,9 @@ async fn a_held_lock_exits_75_unless_it_is_freed_within_the_wait() {
 #[tokio::test]
 async fn the_lock_is_renewed_while_the_command_runs() {
     let world = World::shared().await;
-    let child = holding(&world, "2s", "echo running; read word").await;
-    throughout(secs(3), "the lock is held", async || is_held(&world).await).await;
+    // A stall of half the lease ends the command.
+    let child = holding(&world, "3s", "echo running; read word").await;
+    throughout(secs(4), "the lock is held", async || is_held(&world).await).await;
     assert_eq!(feed(child, b"\n").await.status, Some(0));
 }
 
@@ -68,7 +69,7 @@ async fn a_signal_is_passed_on_and_the_lock_is_kept_until_the_command_ends() {
 #[tokio::test]
 async fn losing_the_lock_kills_the_command_and_all_that_it_started() {
     let world = World::shared().await;
-    let child = holding(&world, "2s", STUBBORN).await;
+    let child = holding(&world, "3s", STUBBORN).await;
     world.run(("DEL", world.key("lock:job:1"))).await;
     finish(child).await.failed(75, "was lost");
 }

@@ -35,8 +35,14 @@ pub fn bare(args: &[&str]) -> Command {
     command
 }
 
+pub fn command(world: &World, args: &[&str]) -> Command {
+    let mut command = bare(args);
+    command.env("REDIS_URL", world.url()).env("REDKIT_PREFIX", world.prefix());
+    command
+}
+
 pub fn start(world: &World, args: &[&str]) -> Child {
-    bare(args).env("REDIS_URL", world.url()).env("REDKIT_PREFIX", world.prefix()).spawn().unwrap()
+    command(world, args).spawn().unwrap()
 }
 
 pub async fn run(world: &World, args: &[&str]) -> Ran {
