@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 
 use redkit::{Error, ErrorKind};
-use rig::{Child, Match, Role, millis};
+use rig::{Child, Match, Role, millis, throughout};
 
 use super::*;
 
@@ -114,17 +114,23 @@ async fn timed_out_and_dead_waiters_do_not_block_the_line() {
     assert!(admitted(waiter).await.is_held());
 }
 
-/// Wakes all in the line of `key` again and again, for `span`. With only their own two looks a second, a
-/// stall of one second would rightly cost them their places.
-async fn keep_looking(world: &World, key: &str, span: Duration) {
-    let (places, primary) = (line(world, key).await, world.primary(key).await);
-    let began = std::time::Instant::now();
-    while began.elapsed() < span {
-        for place in &places {
-            primary.run(("PUBLISH", place.split(',').next(), key)).await;
+/// Checks for `span` that the line of `key` keeps its order, and has its clients look again and again, the
+/// last first. With only their own two looks a second, a stall of one second would rightly end their places.
+async fn assert_order_lasts(world: &World, key: &str, span: Duration) {
+    let (lines, primary) = (lines_of(world, key).await.unwrap(), world.primary(key).await);
+    let channels = async || -> Vec<String> {
+        let line: String = primary.query(("HGET", &lines, key)).await;
+        line.split(' ').map(|place| place.split(',').next().unwrap().to_owned()).collect()
+    };
+    let order = channels().await;
+    throughout(span, "the order is kept", async || {
+        for channel in order.iter().rev() {
+            primary.run(("PUBLISH", channel, key)).await;
         }
-        tokio::time::sleep(millis(100)).await;
-    }
+        tokio::time::sleep(millis(80)).await;
+        channels().await == order
+    })
+    .await;
 }
 
 #[tokio::test]
@@ -137,7 +143,7 @@ async fn clients_keep_their_order_for_far_longer_than_a_place_lasts() {
         let mut waiters = Vec::new();
         for client in 1..=4 {
             if client == 4 {
-                keep_looking(&world, &key, PLACE_LASTS * 3).await;
+                assert_order_lasts(&world, &key, PLACE_LASTS * 3).await;
             }
             waiters.push(door(client).lease(SHORT).spawn_wait());
             until_in_line(&world, &key, client).await;
