@@ -107,6 +107,10 @@ impl Connection {
             if !matches!(socket.read_buf(&mut splitter.buffer).await, Ok(1..)) {
                 return Ok(());
             }
+            // Bytes that were sent after a cut can be read before `serve` is polled again.
+            if self.is_cut(&self.shared.link.borrow()) {
+                return Err(Closed);
+            }
             if self.shared.link.borrow().swallowing || self.lost_bytes.load(SeqCst) {
                 self.lost_bytes.store(true, SeqCst);
                 splitter = Splitter::default();
