@@ -83,4 +83,9 @@ async fn dead_letters_are_listed_retried_and_deleted() {
     assert_eq!(run(&world, &["repair", "queue", "mail", "delete", "--all"]).await.out, "deleted: 1\n");
     let depth = queue.depth().await.unwrap();
     assert_eq!((depth.ready, depth.dead), (1, 0));
+
+    let letters = world.key(format!("aux:dead:{{{}}}", world.key("queue:mail")));
+    let fields = ["job", "3", "id", "3-0", "attempts", "1", "error", "none"];
+    world.run(("XADD", letters, "999999999999999-0", &fields)).await;
+    run(&world, &["inspect", "queue", "mail"]).await.failed(1, "after the year 9999");
 }

@@ -57,6 +57,35 @@ async fn a_waiter_in_another_client_is_woken_by_a_push() {
 }
 
 #[tokio::test]
+async fn a_waiter_in_another_process_is_woken_when_a_cancelled_load_ends() {
+    let world = World::shared().await;
+    let (cache, (other, proxy)) = (world.kit().await.cache("c"), world.proxied().await);
+    let mut id = 0;
+    for is_dropped in [false, true] {
+        at_best(millis(200), "the waiter has the new value", async || {
+            id += 1;
+            let source = Source::paused();
+            let leader = source.spawn_read(&cache, id);
+            source.reaches(1).await;
+            let looks = proxy.record(format!("cache:c:{id}}}"));
+            let waiter = source.unpaused().spawn_read(&other.cache("c"), id);
+            eventually(secs(10), "it has just looked by the clock", async || looks.hits() >= 4).await;
+            source.write(2);
+            cache.invalidate(id).await.unwrap();
+            let ended = Instant::now();
+            if is_dropped {
+                leader.abort()
+            } else {
+                source.resume()
+            }
+            assert_eq!(waiter.await.unwrap(), 2);
+            ended.elapsed()
+        })
+        .await;
+    }
+}
+
+#[tokio::test]
 async fn a_loaders_error_is_shared_by_all_who_waited_and_is_not_cached() {
     let (world, source) = (World::shared().await, Source::paused());
     let (kit, proxy) = world.proxied().await;

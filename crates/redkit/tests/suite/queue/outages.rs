@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Instant;
 
+use futures_util::future::join_all;
 use rig::{Data, Logs, Match, Proxy, Setup, at_best, millis};
 use tokio::sync::Notify;
 use tokio::time::sleep;
@@ -197,6 +198,30 @@ async fn jobs_are_never_trimmed_and_one_deleted_from_outside_is_logged_as_lost()
         job.ack().await.unwrap();
     }
     assert_eq!(logs.warnings("jobs were lost"), 2);
+}
+
+#[tokio::test]
+async fn acknowledgements_that_travel_together_each_get_their_own_answer() {
+    let (world, logs) = (shared().await, Logs::capture());
+    let queue = world.patient_kit().await.queue::<u32>("jobs");
+    queue.push_many(&numbers(20)).await.unwrap();
+    let mut jobs = join_all((0..20).map(|_| next(&queue))).await;
+    jobs.sort_by_key(|job| *job.payload());
+    world.run(("XDEL", stream(&world), jobs[3].id().to_string())).await;
+    let fields: Vec<(String, String)> = world.query(("HGETALL", helper(&world, "held"))).await;
+    let (field, _) =
+        fields.iter().find(|field| field.0 != "cursor" && field.1 == jobs[7].id().to_string()).unwrap();
+    world.run(("ZADD", helper(&world, "leases"), 0, field.strip_suffix(":jobs"))).await;
+    let handed_on = next(&queue).await;
+
+    let mut answers = join_all(jobs.into_iter().map(Job::ack)).await;
+    rig::assert_fails(answers.remove(7), redkit::ErrorKind::LeaseLost, "handed to another");
+    assert!(answers.iter().all(Result::is_ok), "{answers:?}");
+    assert_eq!((*handed_on.payload(), depth(&queue).await), (7, [0, 0, 1, 0]));
+    handed_on.ack().await.unwrap();
+    assert!(queue.try_next().await.unwrap().is_none());
+    assert_eq!(logs.warnings("jobs were lost"), 1);
+    nothing_is_left(&world).await;
 }
 
 #[tokio::test]
