@@ -61,7 +61,11 @@ fn locks() -> Vec<Call> {
         let key = lock::key(id);
         hand.link.pipeline::<(Option<String>, i64)>(pipe().get(&key).pttl(&key)).await?.0.is_some()
     });
+    let force = step!(|locks, id| locks.get().force_unlock(id).await?.is_some(), |hand, id| {
+        hand.link.query::<Option<String>>(&Cmd::get_del(lock::key(id))).await?.is_some()
+    });
     vec![
+        fresh([&occupy, &force]).then(No, &holder).call("lock try_hold and force_unlock"),
         fresh([&try_lock]).then(No, &holder).call("lock try_lock and unlock"),
         recurring(&refused).given(&occupy).call("lock try_lock, refused"),
         fresh([&run]).then(No, &holder).call("lock run"),
@@ -89,7 +93,25 @@ fn idempotency() -> Vec<Call> {
             holds(hand.link.pipeline::<(_, i64)>(pipe().get(&key).pttl(&key)).await?.0, id)?
         },
     );
+    let fail = step!(
+        |once, id| match once.get().begin(id).await? {
+            Begin::First(claim) => done(claim.fail().await),
+            _ => false,
+        },
+        |hand, id| {
+            let (key, token) = (idempotency::key(id), fastrand::u64(..));
+            let mut release =
+                lua!("return redis.call('GET', KEYS[1]) == ARGV[1] and redis.call('DEL', KEYS[1])").key(&key);
+            hand.link.query::<Option<Vec<u8>>>(&idempotency::claim(&key, token)).await?.is_none()
+                && hand.link.script(release.arg(token)).await?
+        },
+    );
+    let forget = step!(|once, id| once.get().forget(id).await?, |hand, id| {
+        hand.link.query(&Cmd::del(idempotency::key(id))).await?
+    });
     vec![
+        fresh([&fail]).then(Yes, &fail).call("idempotency begin and fail"),
+        fresh([&complete, &forget]).then(No, &forget).call("idempotency begin, complete and forget"),
         fresh([&complete]).then(Yes, &status).call("idempotency begin and complete"),
         recurring(&status).given(&complete).call("idempotency status"),
     ]

@@ -4,8 +4,8 @@ use std::num::NonZero;
 use std::time::UNIX_EPOCH;
 
 use anyhow::Result;
-use redis::{Cmd, Value, cmd, pipe};
-use redkit::{List, Queue};
+use redis::{Cmd, Pipeline, Value, cmd, pipe};
+use redkit::{List, NoRetry, Queue};
 
 use super::Proof::{Count, Yes};
 use super::{Call, GIVEN, PAGE, TTL_MS, done, fresh, item, json, page, recurring};
@@ -17,6 +17,8 @@ use crate::workloads::queue::{self, Broker, GROUP, KEY, Stream};
 use crate::workloads::store::TTL;
 
 const DELAYED: &str = "bench:queue:mail:delayed";
+const DEAD: &str = "bench:queue:mail:dead";
+const CAUSE: &str = "no such mailbox";
 
 pub fn calls() -> Vec<Call> {
     [queue(), list()].into_iter().flatten().collect()
@@ -34,6 +36,16 @@ async fn hand_depth(hand: &queue::Hand) -> Result<[u64; 3]> {
         .pipeline(pipe().cmd("XLEN").arg(KEY).cmd("XPENDING").arg(KEY).arg(GROUP).zcard(DELAYED))
         .await?;
     Ok([all - running, running, delayed])
+}
+
+fn read_one() -> Cmd {
+    cmd("XREADGROUP").arg(&["GROUP", GROUP, "one", "COUNT", "1", "STREAMS", KEY, ">"]).take()
+}
+
+fn ack(entry: &str) -> Pipeline {
+    let mut ack = pipe();
+    ack.cmd("XACK").arg(KEY).arg(GROUP).arg(entry).cmd("XDEL").arg(KEY).arg(entry);
+    ack
 }
 
 fn queue() -> Vec<Call> {
@@ -67,14 +79,25 @@ fn queue() -> Vec<Call> {
             hand.link.script::<Option<String>>(&push).await?.is_some()
         });
     let next = step!(|queue, _| done(queue.get().next().await?.ack().await?), |hand, _| {
-        let mut read = cmd("XREADGROUP");
-        read.arg(&["GROUP", GROUP, "one", "COUNT", "1", "STREAMS", KEY, ">"]);
-        let ((_, entries),): (Stream,) = hand.link.query(&read).await?;
+        let ((_, entries),): (Stream,) = hand.link.query(&read_one()).await?;
         let (entry, (_, json)) = &entries[0];
         Item::from_json(json)?;
-        let mut ack = pipe();
-        ack.cmd("XACK").arg(KEY).arg(GROUP).arg(entry).cmd("XDEL").arg(KEY).arg(entry);
-        hand.link.pipeline::<(u64, u64)>(&ack).await? == (1, 1)
+        hand.link.pipeline::<(u64, u64)>(&ack(entry)).await? == (1, 1)
+    });
+    let none = step!(|queue, _| queue.get().try_next().await?.is_none(), |hand, _| {
+        hand.link.query::<Value>(&read_one()).await? == Value::Nil
+    });
+    let bury =
+        step!(|queue, _| done(queue.get().next().await?.fail(NoRetry::new(CAUSE)).await?), |hand, _| {
+            let ((_, entries),): (Stream,) = hand.link.query(&read_one()).await?;
+            let (entry, (_, json)) = &entries[0];
+            Item::from_json(json)?;
+            let mut bury = ack(entry);
+            bury.atomic().cmd("XADD").arg(&[DEAD, "*", "error", CAUSE, "job"]).arg(json).ignore();
+            hand.link.pipeline::<(u64, u64)>(&bury).await? == (1, 1)
+        },);
+    let dead = step!(|queue, turns| queue.get().depth().await?.dead == turns, |hand, turns| {
+        hand.link.query::<u64>(cmd("XLEN").arg(DEAD)).await? == turns
     });
     macro_rules! depth {
         ($turns:pat_param => $depth:expr) => {
@@ -90,6 +113,8 @@ fn queue() -> Vec<Call> {
             .call("queue push_many"),
         fresh([&push_once]).then(Count, &depth!(turns => [turns, 0, 0])).call("queue push_once"),
         fresh([&push, &next]).then(Yes, &depth!(_ => [0; 3])).call("queue push, next and ack"),
+        fresh([&push, &bury]).then(Count, &dead).call("queue push, next and fail"),
+        fresh([&none]).call("queue try_next, empty"),
         recurring(&depth!(_ => [GIVEN, 0, 0])).given(&push).call("queue depth"),
     ]
 }

@@ -53,6 +53,10 @@ fn limiter() -> Vec<Call> {
         .key(limiter::key(id));
         link.script::<i64>(check.arg(BURST).arg(REFILL_MS).arg(3)).await? >= 0
     });
+    let wait = Step {
+        ours: |limiters, id| Box::pin(async move { Ok(limiters.one_rate.wait_n(id, 3).await?.is_allowed()) }),
+        hand: check_n.hand,
+    };
     let check_both = step!(|limiters, id| limiters.two_rates.check(id).await?.is_allowed(), |link, id| {
         let mut check = lua!(
             NOW,
@@ -88,6 +92,7 @@ fn limiter() -> Vec<Call> {
     );
     vec![
         recurring(&check_n).then(Yes, &three_spent).call("limiter check_n"),
+        recurring(&wait).then(Yes, &three_spent).call("limiter wait_n, with room"),
         recurring(&check_both).then(Yes, &one_spent).call("limiter with two rates"),
         recurring(&peek).given(&check_n).call("limiter peek"),
         fresh([&check_n, &reset]).then(No, &peek).call("limiter check_n and reset"),
@@ -145,6 +150,10 @@ fn stock() -> Vec<Call> {
         .key(stock::key(ITEM));
         hand.link.script(give_back.key(order_key(order))).await?
     });
+    let holding =
+        step!(|shelf, order| shelf.get().order(order).holding(ITEM).await?.is_some(), |hand, order| {
+            hand.link.query::<Option<u64>>(&Cmd::get(order_key(order))).await?.is_some()
+        });
     let full = step!(|shelf, _| shelf.level(ITEM).await? == Some(UNITS), |hand, _| hand.level(ITEM).await?
         == Some(UNITS),);
     let added = step!(|shelf, turns| shelf.level(ITEM).await? == Some(UNITS + turns), |hand, turns| hand
@@ -159,6 +168,7 @@ fn stock() -> Vec<Call> {
         fresh([&add]).given(&fill).then(Count, &added).call("stock add"),
         fresh([&full]).given(&fill).call("stock level"),
         fresh([&reserve, &confirm]).given(&fill).then(Count, &sold).call("stock reserve and confirm"),
+        fresh([&take, &holding]).given(&fill).then(Count, &sold).call("stock take and holding"),
         fresh([&take, &give_back]).given(&fill).then(Yes, &full).call("stock take and give_back"),
     ]
 }
