@@ -112,13 +112,15 @@ local function take_new(jobs, reply, wanted, later_calls)
   end
 end
 
+local last_ring
+
 local function describe_wait(reply)
   local soonest = lapses and lapses + 1 - now or math.huge
   if falls_due then soonest = math.min(soonest, (falls_due - now_us) / 1000) end
   if any_returned and not is_paused then soonest = 0 end
-  local last_ring = redis.call('XREVRANGE', bell, '+', '-', 'COUNT', '1')[1]
+  last_ring = last_ring or redis.call('XREVRANGE', bell, '+', '-', 'COUNT', '1')[1] or {'0-0'}
   reply[4] = soonest == math.huge and -1 or math.max(math.ceil(soonest), 0)
-  reply[5], reply[6] = not is_paused and cursor, last_ring and last_ring[1] or '0-0'
+  reply[5], reply[6] = not is_paused and cursor, last_ring[1]
 end
 
 -- What the calls have taken is written once for them all.
