@@ -2,15 +2,17 @@
 -- KEYS: the stream, held, leases
 -- ARGV: a token and a stream entry for each call
 -- Reply: for each call 1; or if the holding had ended, as from `fate_of`
-local tokens, ended, entries = {}, {}, {}
-for i = 1, #ARGV / 2 do tokens[i] = ARGV[2 * i - 1] end
-local replies = redis.call('HMGET', held, unpack(tokens))
-for i, token in ipairs(tokens) do
-  if replies[i] then
-    ended[#ended + 1], entries[#entries + 1], replies[i] = token, ARGV[2 * i], 1
+local fields, ended, entries = {}, {}, {}
+for i = 1, #ARGV / 2 do fields[i] = ARGV[2 * i - 1] .. ':jobs' end
+local replies = redis.call('HMGET', held, unpack(fields))
+for i = 1, #fields do
+  local token, entry, job = ARGV[2 * i - 1], ARGV[2 * i], replies[i]
+  -- A late copy of the fetch may have taken another job under the same token. That one is left to its lease.
+  if job == entry or job and string.match(job, '^[^/]*') == entry then
+    ended[#ended + 1], entries[#entries + 1], replies[i] = token, entry, 1
   else
-    redis.call('ZREM', leases, token)
-    replies[i] = fate_of(ARGV[2 * i])
+    if not job then redis.call('ZREM', leases, token) end
+    replies[i] = fate_of(entry)
   end
 end
 if ended[1] then

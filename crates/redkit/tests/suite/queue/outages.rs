@@ -21,14 +21,34 @@ async fn lost_replies_to_a_worker_neither_repeat_a_job_nor_spend_an_attempt() {
         let fetch = proxy.drop_reply("aux:returned");
         let job = next(&queue).await;
         assert_eq!((*job.payload(), job.attempt(), fetch.hits()), (payload, 1, 1));
-        let report = proxy.drop_reply("aux:returned");
+        let report = proxy.drop_reply("aux:held");
         match payload {
             1 => job.ack().await.unwrap(),
             2 => job.fail("later").await.unwrap(),
             _ => job.fail(redkit::NoRetry::new("never")).await.unwrap(),
         }
-        assert_eq!((depth(&queue).await, report.hits()), (after, 1));
+        assert_eq!((report.hits(), depth(&queue).await), (1, after));
     }
+}
+
+#[tokio::test]
+async fn a_resent_acknowledgement_spares_the_job_that_a_late_copy_of_its_fetch_took() {
+    let world = shared().await;
+    let (kit, proxy) = world.proxied().await;
+    let queue = kit.queue::<u32>("jobs").lease(secs(600));
+    queue.push_many(&[1, 2]).await.unwrap();
+    let sent = proxy.record(Match::when(|request| request.is_script() && request.contains("aux:held")));
+    let last_sent = || sent.requests().pop().unwrap();
+    let job = next(&queue).await;
+    let fetch = last_sent();
+    job.ack().await.unwrap();
+    for late in [fetch, last_sent()] {
+        let args: Vec<_> = late.args.iter().map(|arg| arg.to_vec()).collect();
+        world.primary(&stream(&world)).await.run((&late.command, args)).await;
+    }
+    // Still under a lease, whose end will bring it back.
+    assert_eq!(depth(&queue).await, [0, 0, 1, 0]);
+    assert_eq!(world.query::<u32>(("ZCARD", helper(&world, "leases"))).await, 1);
 }
 
 #[tokio::test]
