@@ -117,7 +117,7 @@ impl Link {
             let batches = self.board(size, eviction.as_ref(), fates);
             self.send(batches, replicas, place, rules, fates, cx);
         }
-        if self.flights.is_empty() && !self.overdue.is_empty() {
+        if self.flights.is_empty() && self.overdue.take_turn(fates) {
             self.send(Vec::new(), replicas, place, rules, fates, cx);
         }
     }
@@ -271,7 +271,8 @@ impl Link {
             Confirmation::NotOffered(words) => {
                 rules.warn_of_wait(&words);
                 self.dialer.session().into_iter().for_each(|session| session.can_wait = false);
-                self.heed(Confirmation::Given, rules, fates)
+                self.overdue.give_up(fates);
+                (None, false)
             }
         }
     }

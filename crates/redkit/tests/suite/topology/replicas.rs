@@ -222,3 +222,38 @@ async fn a_write_that_awaits_a_late_replica_is_not_confirmed_by_a_server_that_ha
     });
     assert_fails(set, OutcomeUnknown, "replicas");
 }
+
+#[tokio::test]
+async fn a_write_that_awaits_a_late_replica_is_not_confirmed_by_the_denial_of_wait() {
+    let world = with_replica().await;
+    let (kit, proxy) = world.proxied_with(|client| client.timeout(secs(5))).await;
+    let (values, primary) = (kit.values::<u32>("v"), world.primary("").await);
+    let first_reply = proxy.hold_replies(Match::command("WAIT"));
+    world.replica("").await.freeze();
+    let (set, ()) = tokio::join!(values.set_if_absent(1, &7, TTL), async {
+        first_reply.hit().await;
+        primary.run(("ACL", "SETUSER", "default", "-wait")).await;
+        first_reply.release();
+    });
+    assert_fails(set, OutcomeUnknown, "replicas");
+}
+
+#[tokio::test]
+async fn a_write_whose_confirmation_keeps_failing_at_once_does_not_flood_the_server() {
+    let world = World::with(Setup::cluster().replicated()).await;
+    let first_shard = 0..=5_460;
+    let key = |id: u32| world.key(format!("v:{id}"));
+    let id = (0..).find(|&id| first_shard.contains(&rig::slot_of(&key(id)))).unwrap();
+    let (kit, proxy) = world.proxied().await;
+    let (values, owner) = (kit.values::<u32>("v"), world.primary(&key(id)).await);
+    values.set(id, &7, TTL).await.unwrap();
+    // With every slot on the move, the write that goes before a `WAIT` is sent away.
+    let target = world.primaries().await.into_iter().find(|node| *node != owner).unwrap();
+    let target: String = target.query(("CLUSTER", "MYID")).await;
+    for slot in first_shard {
+        owner.run(("CLUSTER", "SETSLOT", slot, "MIGRATING", &target)).await;
+    }
+    let waits = proxy.record(Match::command("WAIT"));
+    assert_fails(values.set_if_absent(id, &8, TTL).await, OutcomeUnknown, "a slot is moving");
+    assert!(waits.hits() <= 250, "{} waits", waits.hits());
+}
