@@ -36,15 +36,23 @@ impl Deployment {
         until("each replica confirms writes", || {
             if self.topology() == Topology::Cluster {
                 self.await_agreement();
-            } else {
-                let primary = self.find_primary(0);
-                let is_stray = |node: &Node| *node != primary && !node.follows(&primary);
-                self.answering().into_iter().filter(is_stray).for_each(|stray| stray.follow(&primary));
+                return self.are_replicas_fed().then_some(());
             }
-            let nodes = self.answering();
-            let mut followed = nodes.iter().filter(|primary| nodes.iter().any(|node| node.follows(primary)));
-            followed.all(Node::feeds_a_replica).then_some(())
+            let primary = self.undisputed_primary()?;
+            let is_stray = |node: &Node| *node != primary && !node.follows(&primary);
+            self.answering().into_iter().filter(is_stray).for_each(|stray| stray.follow(&primary));
+            (self.are_replicas_fed() && self.undisputed_primary()? == primary).then_some(())
         });
+    }
+
+    fn undisputed_primary(&self) -> Option<Node> {
+        self.are_sentinels_at_rest().then(|| self.find_primary(0))
+    }
+
+    fn are_replicas_fed(&self) -> bool {
+        let nodes = self.answering();
+        let mut followed = nodes.iter().filter(|primary| nodes.iter().any(|node| node.follows(primary)));
+        followed.all(Node::feeds_a_replica)
     }
 }
 

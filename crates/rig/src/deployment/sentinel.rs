@@ -1,5 +1,7 @@
 //! The sentinels of a deployment.
 
+use std::collections::HashMap;
+
 use super::node::{ADMIN, Ports};
 use super::{Deployment, Node};
 use crate::wait::until;
@@ -44,6 +46,16 @@ impl Deployment {
             .cloned()
             .or_else(|| self.answering().into_iter().find(Node::is_primary))
             .expect("a primary")
+    }
+
+    /// Whether none of the running sentinels is failing over, and all name the same primary.
+    pub(super) fn are_sentinels_at_rest(&self) -> bool {
+        let is_failing_over = |sentinel: Node| {
+            let state: HashMap<String, String> = sentinel.ask(("SENTINEL", "MASTER", SERVICE));
+            state["flags"].contains("failover_in_progress")
+        };
+        !self.sentinels().into_iter().filter(Node::is_answering).any(is_failing_over)
+            && self.named_primaries().windows(2).all(|pair| pair[0] == pair[1])
     }
 
     fn named_primaries(&self) -> Vec<Node> {
