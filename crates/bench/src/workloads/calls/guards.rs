@@ -1,6 +1,7 @@
 //! Locks, idempotency, de-duplication and the Bloom filter.
 
 use anyhow::Context;
+use futures_util::FutureExt;
 use redis::{Cmd, pipe};
 use redkit::{Begin, Bloom, Dedup, Idempotency, Locks, WorkState};
 
@@ -95,7 +96,7 @@ fn idempotency() -> Vec<Call> {
     );
     let fail = step!(
         |once, id| match once.get().begin(id).await? {
-            Begin::First(claim) => done(claim.fail().await),
+            Begin::First(claim) => claim.fail().map(done).await,
             _ => false,
         },
         |hand, id| {
