@@ -20,7 +20,8 @@ pub(super) struct Refusals(RwLock<Table>);
 
 #[derive(Default)]
 struct Table {
-    by_key: HashMap<Key, Refusal>,
+    /// Boxed, as a table with this much turnover is mostly empty places.
+    by_key: HashMap<Key, Box<Refusal>>,
     swept: Option<Instant>,
     /// A check that left before this may have been refused on what a reset has since removed.
     cleared: Option<Instant>,
@@ -61,10 +62,13 @@ impl Refusals {
         let (mut table, now) = (self.0.write(), refusal.received);
         if table.swept.is_none_or(|swept| now > swept + LONGEST_MEMORY) {
             table.by_key.retain(|_, known| known.stands(now));
+            // Room for as many as are left, and for those to come before the next sweep.
+            let room = 2 * table.by_key.len();
+            table.by_key.shrink_to(room);
             table.swept = Some(now);
         }
         if table.by_key.len() < MOST_REFUSALS && table.cleared.is_none_or(|cleared| cleared < refusal.sent) {
-            table.by_key.insert(key, refusal);
+            table.by_key.insert(key, Box::new(refusal));
         }
     }
 
@@ -73,5 +77,28 @@ impl Refusals {
         let mut table = self.0.write();
         table.by_key.clear();
         table.cleared = Some(Instant::now());
+    }
+}
+
+#[cfg(all(test, feature = "testing"))]
+mod tests {
+    use super::*;
+    use crate::{Rate, testing};
+
+    #[tokio::test]
+    async fn the_room_that_a_flood_of_ids_took_is_given_back() {
+        let limiter = testing::kit().await.unwrap().limiter("flooded", Rate::per_hour(1));
+        assert!(limiter.check(0).await.unwrap().is_allowed());
+        let (decision, plan) = (limiter.check(0).await.unwrap(), limiter.plan.clone().unwrap());
+        let (refusals, start) = (Refusals::default(), Instant::now());
+        let refuse = |id: usize, at: Instant| {
+            let (plan, readings) = (plan.clone(), Readings::new());
+            let refusal = Refusal { plan, cost: 1, readings, decision, sent: at, received: at };
+            refusals.remember(Key::from(id.to_string().as_bytes()), refusal);
+        };
+        (0..2 * MOST_REFUSALS).for_each(|id| refuse(id, start));
+        assert_eq!(refusals.0.read().by_key.len(), MOST_REFUSALS);
+        refuse(0, start + 2 * LONGEST_MEMORY);
+        assert!(refusals.0.read().by_key.capacity() < 100);
     }
 }
