@@ -212,10 +212,12 @@ impl Node {
 
     pub(super) fn ask<T: FromRedisValue>(&self, command: impl ToRedisArgs) -> T {
         let command = command.to_redis_args();
-        // A replica says so for a moment whenever it takes in its primary's data.
-        let loaded =
-            |reply: &RedisResult<T>| !reply.as_ref().is_err_and(|error| error.code() == Some("LOADING"));
-        until("the server has loaded", || Some(self.try_ask(&command)).filter(loaded))
+        // Whenever a replica takes a copy, its primary saves for a moment, and then it loads.
+        let is_copying = |error: &redis::RedisError| {
+            error.code() == Some("LOADING") || error.to_string().contains("save already in progress")
+        };
+        let is_final = |reply: &RedisResult<T>| !reply.as_ref().is_err_and(is_copying);
+        until("the server has saved or loaded", || Some(self.try_ask(&command)).filter(is_final))
             .unwrap_or_else(|error| panic!("{} on {self:?}: {error}", describe(&command)))
     }
 

@@ -5,6 +5,10 @@ async fn a_restart_keeps_or_loses_data_as_asked() {
     let world = World::private().await;
     let key = world.key("a");
     world.run(("SET", &key, 7, "EX", 600)).await;
+    // A save may still be under way, as for a replica's first copy.
+    let primary = world.primary(&key).await;
+    primary.run(("CONFIG", "SET", "rdb-key-save-delay", 300_000)).await;
+    primary.run("BGSAVE").await;
     world.restart(Data::Kept).await;
     assert_eq!(world.query::<u32>(("GET", &key)).await, 7);
     assert_eq!(world.calls("get").await, 1);
