@@ -36,6 +36,12 @@ impl Request {
     pub fn is_script(&self) -> bool {
         self.command.starts_with("EVAL")
     }
+
+    /// The whole command, to send it again: `node.run(request.words())`.
+    pub fn words(&self) -> Vec<Vec<u8>> {
+        let args = self.args.iter().map(|arg| arg.to_vec());
+        std::iter::once(self.command.clone().into_bytes()).chain(args).collect()
+    }
 }
 
 impl fmt::Debug for Request {

@@ -161,8 +161,7 @@ async fn a_first_try_that_arrives_after_its_resend_does_not_bring_a_lease_back()
     cache.invalidate(7).await.unwrap();
 
     let first_try = lost.requests().remove(0);
-    let args: Vec<_> = first_try.args.iter().map(|arg| arg.to_vec()).collect();
-    world.primary(&world.key("cache:c:7")).await.run((first_try.command, args)).await;
+    world.primary(&world.key("cache:c:7")).await.run(first_try.words()).await;
     source.resume();
     assert_eq!((leader.await.unwrap(), cache.get(7).await.unwrap()), (1, Lookup::Miss));
 }

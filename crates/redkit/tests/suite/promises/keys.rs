@@ -44,9 +44,8 @@ async fn wherever_the_connection_ends_each_key_has_its_expiry_and_no_script_has_
             false => vec!["~*".into()],
         };
         world.run(("ACL", "SETUSER", "replay", "resetkeys", allowed)).await;
-        let bytes: Vec<_> = request.args.iter().map(|arg| arg.to_vec()).collect();
         // A server may lack a newer command that the client tried.
-        let _ = Cmd::new().arg(&request.command).arg(bytes).exec(&mut replay);
+        let _ = Cmd::new().arg(request.words()).exec(&mut replay);
         assert_eq!(world.query::<Vec<Value>>(("ACL", "LOG")).await, [], "{request:?}");
         world.assert_keys_expire();
     }

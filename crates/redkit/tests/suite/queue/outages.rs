@@ -43,8 +43,7 @@ async fn a_resent_acknowledgement_spares_the_job_that_a_late_copy_of_its_fetch_t
     let fetch = last_sent();
     job.ack().await.unwrap();
     for late in [fetch, last_sent()] {
-        let args: Vec<_> = late.args.iter().map(|arg| arg.to_vec()).collect();
-        world.primary(&stream(&world)).await.run((&late.command, args)).await;
+        world.primary(&stream(&world)).await.run(late.words()).await;
     }
     // Still under a lease, whose end will bring it back.
     assert_eq!(depth(&queue).await, [0, 0, 1, 0]);

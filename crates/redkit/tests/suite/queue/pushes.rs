@@ -45,8 +45,7 @@ async fn a_first_try_that_arrives_after_part_of_it_was_resent_adds_nothing() {
     assert_eq!(depth(&queue).await, [3, 0, 0, 0]);
 
     let late = &first_try.requests()[0];
-    let args: Vec<_> = late.args.iter().map(|arg| arg.to_vec()).collect();
-    world.primary(&stream(&world)).await.run((&late.command, args)).await;
+    world.primary(&stream(&world)).await.run(late.words()).await;
     assert_eq!(depth(&queue).await, [3, 0, 0, 0]);
     next(&queue).await.ack().await.unwrap();
     for (payload, id) in [2, 3].into_iter().zip(ids) {

@@ -32,8 +32,7 @@ async fn a_request_that_arrives_again_late_undoes_nothing() {
     let sent = proxy.record("order-x");
     let replays_leave = async |units| {
         for request in sent.requests() {
-            let args: Vec<_> = request.args.iter().map(|arg| arg.to_vec()).collect();
-            node.run((&request.command, args)).await;
+            node.run(request.words()).await;
             assert_eq!(level(&stock).await, units);
         }
     };
